@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.22)
+project(gpuleak VERSION 0.1.0 LANGUAGES C CXX)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+option(GPULEAK_BUILD_TESTS "Build the tests and the simulated driver" ON)
+option(GPULEAK_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${GPULEAK_WERROR}>:-Werror>)
+
+find_package(Threads REQUIRED)
+include(cmake/CudaHeaders.cmake)
+
+if(GPULEAK_BUILD_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,7 @@
+import pytest
+from harness import Tracer
+
+
+@pytest.fixture
+def gpuleak(tmp_path):
+    return Tracer(tmp_path)
