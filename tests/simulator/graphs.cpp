@@ -1,0 +1,141 @@
+// Stream capture, graphs and executable graphs. A graph is only a count of nodes, and outlives any context.
+#include <utility>
+
+#include "state.h"
+
+using namespace simulator;
+
+namespace {
+
+Object& graph_of(CUgraph graph) { return state().find(handle_of(graph), Kind::kGraph, CUDA_ERROR_INVALID_VALUE); }
+
+Handle& idle_capture_of(CUstream stream) {
+  require(stream != nullptr && stream != CU_STREAM_LEGACY, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  require(capture_of(stream) == 0, CUDA_ERROR_ILLEGAL_STATE);
+  return capture_of(stream);
+}
+
+template <typename Copy>
+CUresult copy_graph(Copy* copy, CUgraph graph, Kind kind) {
+  return entry([&] {
+    require(copy != nullptr);
+    assign(*copy, state().add({.kind = kind, .nodes = graph_of(graph).nodes}));
+  });
+}
+
+}  // namespace
+
+extern "C" {
+
+CUresult cuStreamBeginCapture(CUstream stream) {
+  return entry([&] {
+    Handle& capture = idle_capture_of(stream);
+    capture = state().add({.kind = Kind::kUnfinishedGraph});
+  });
+}
+
+CUresult cuStreamBeginCapture_ptsz(CUstream stream) { return cuStreamBeginCapture(per_thread(stream)); }
+
+CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode) { return cuStreamBeginCapture(stream); }
+
+CUresult cuStreamBeginCapture_v2_ptsz(CUstream stream, CUstreamCaptureMode) {
+  return cuStreamBeginCapture(per_thread(stream));
+}
+
+CUresult cuStreamBeginCaptureToGraph(CUstream stream, CUgraph graph, const CUgraphNode*, const CUgraphEdgeData*, size_t,
+                                     CUstreamCaptureMode) {
+  return entry([&] {
+    graph_of(graph);
+    idle_capture_of(stream) = handle_of(graph);
+  });
+}
+
+CUresult cuStreamBeginCaptureToGraph_ptsz(CUstream stream, CUgraph graph, const CUgraphNode* dependencies,
+                                          const CUgraphEdgeData* edges, size_t count, CUstreamCaptureMode mode) {
+  return cuStreamBeginCaptureToGraph(per_thread(stream), graph, dependencies, edges, count, mode);
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  return entry([&] {
+    Handle& capture = capture_of(stream);
+    require(capture != 0, CUDA_ERROR_ILLEGAL_STATE);
+    const auto found = state().objects.find(std::exchange(capture, 0));
+    require(found != state().objects.end(), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+    found->second.kind = Kind::kGraph;
+    assign(required(graph), found->first);
+  });
+}
+
+CUresult cuStreamEndCapture_ptsz(CUstream stream, CUgraph* graph) {
+  return cuStreamEndCapture(per_thread(stream), graph);
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  return entry([&] {
+    required(status) = capture_of(stream) != 0 ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+  });
+}
+
+CUresult cuStreamIsCapturing_ptsz(CUstream stream, CUstreamCaptureStatus* status) {
+  return cuStreamIsCapturing(per_thread(stream), status);
+}
+
+CUresult cuGraphCreate(CUgraph* graph, unsigned flags) {
+  return entry([&] {
+    require(graph != nullptr && flags == 0);
+    assign(*graph, state().add({.kind = Kind::kGraph}));
+  });
+}
+
+CUresult cuGraphClone(CUgraph* clone, CUgraph graph) { return copy_graph(clone, graph, Kind::kGraph); }
+
+CUresult cuGraphDestroy(CUgraph graph) { return destroy(graph, Kind::kGraph, CUDA_ERROR_INVALID_VALUE); }
+
+CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
+  return entry([&] {
+    require(nodes == nullptr, CUDA_ERROR_NOT_SUPPORTED);
+    required(count) = graph_of(graph).nodes;
+  });
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long /*flags*/) {
+  return copy_graph(executable, graph, Kind::kGraphExec);
+}
+
+CUresult cuGraphInstantiate(CUgraphExec* executable, CUgraph graph, CUgraphNode*, char*, size_t) {
+  return cuGraphInstantiateWithFlags(executable, graph, 0);
+}
+
+CUresult cuGraphInstantiate_v2(CUgraphExec* executable, CUgraph graph, CUgraphNode*, char*, size_t) {
+  return cuGraphInstantiateWithFlags(executable, graph, 0);
+}
+
+CUresult cuGraphInstantiateWithParams(CUgraphExec* executable, CUgraph graph,
+                                      CUDA_GRAPH_INSTANTIATE_PARAMS* parameters) {
+  if (parameters == nullptr) return CUDA_ERROR_INVALID_VALUE;
+  const CUresult result = cuGraphInstantiateWithFlags(executable, graph, parameters->flags);
+  parameters->result_out = result == CUDA_SUCCESS ? CUDA_GRAPH_INSTANTIATE_SUCCESS : CUDA_GRAPH_INSTANTIATE_ERROR;
+  return result;
+}
+
+CUresult cuGraphInstantiateWithParams_ptsz(CUgraphExec* executable, CUgraph graph,
+                                           CUDA_GRAPH_INSTANTIATE_PARAMS* parameters) {
+  return cuGraphInstantiateWithParams(executable, graph, parameters);
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec executable) {
+  return destroy(executable, Kind::kGraphExec, CUDA_ERROR_INVALID_VALUE);
+}
+
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
+  return entry([&] {
+    state().find(handle_of(executable), Kind::kGraphExec, CUDA_ERROR_INVALID_VALUE);
+    submit(stream);
+  });
+}
+
+CUresult cuGraphLaunch_ptsz(CUgraphExec executable, CUstream stream) {
+  return cuGraphLaunch(executable, per_thread(stream));
+}
+
+}  // extern "C"

@@ -1,0 +1,79 @@
+// Modules, libraries and link states. Any image loads, and holds a kernel of every name.
+#include <unistd.h>
+
+#include "state.h"
+
+using namespace simulator;
+
+namespace {
+
+bool is_readable(const char* path) { return path != nullptr && access(path, R_OK) == 0; }
+
+template <typename Kernel, typename Container>
+CUresult find_kernel(Kernel* kernel, Container container, Kind kind, const char* name) {
+  return entry([&] {
+    require(name != nullptr);
+    state().find(handle_of(container), kind);
+    assign(required(kernel), handle_of(container) + 8);
+  });
+}
+
+}  // namespace
+
+extern "C" {
+
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  return image == nullptr ? CUDA_ERROR_INVALID_VALUE : create_in_context(module, Kind::kModule);
+}
+
+CUresult cuModuleLoad(CUmodule* module, const char* path) {
+  return is_readable(path) ? cuModuleLoadData(module, path) : CUDA_ERROR_FILE_NOT_FOUND;
+}
+
+CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned, CUjit_option*, void**) {
+  return cuModuleLoadData(module, image);
+}
+
+CUresult cuModuleLoadFatBinary(CUmodule* module, const void* image) { return cuModuleLoadData(module, image); }
+
+CUresult cuModuleUnload(CUmodule module) { return destroy(module, Kind::kModule); }
+
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
+  return find_kernel(function, module, Kind::kModule, name);
+}
+
+CUresult cuModuleGetLoadingMode(CUmoduleLoadingMode* mode) {
+  return entry([&] { required(mode) = CU_MODULE_LAZY_LOADING; });
+}
+
+CUresult cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option*, void**, unsigned, CUlibraryOption*,
+                           void**, unsigned) {
+  return entry([&] {
+    require(library != nullptr && image != nullptr);
+    assign(*library, state().add({.kind = Kind::kLibrary}));
+  });
+}
+
+CUresult cuLibraryLoadFromFile(CUlibrary* library, const char* path, CUjit_option*, void**, unsigned, CUlibraryOption*,
+                               void**, unsigned) {
+  if (!is_readable(path)) return CUDA_ERROR_FILE_NOT_FOUND;
+  return cuLibraryLoadData(library, path, nullptr, nullptr, 0, nullptr, nullptr, 0);
+}
+
+CUresult cuLibraryUnload(CUlibrary library) { return destroy(library, Kind::kLibrary, CUDA_ERROR_INVALID_VALUE); }
+
+CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary library, const char* name) {
+  return find_kernel(kernel, library, Kind::kLibrary, name);
+}
+
+CUresult cuLinkCreate_v2(unsigned, CUjit_option*, void**, CUlinkState* link) {
+  return create_in_context(link, Kind::kLinkState);
+}
+
+CUresult cuLinkCreate(unsigned, CUjit_option*, void**, CUlinkState* link) {
+  return create_in_context(link, Kind::kLinkState);
+}
+
+CUresult cuLinkDestroy(CUlinkState link) { return destroy(link, Kind::kLinkState); }
+
+}  // extern "C"

@@ -1,0 +1,122 @@
+#include "state.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace simulator {
+namespace {
+
+constexpr Handle kHandleSpacing = 64;
+
+size_t number_from(const char* variable, size_t fallback) {
+  const char* text = std::getenv(variable);
+  return text != nullptr && *text != '\0' ? std::strtoull(text, nullptr, 10) : fallback;
+}
+
+template <typename Table>
+std::vector<uint64_t> keys_owned_by(const Table& table, Handle owner) {
+  std::vector<uint64_t> keys;
+  for (const auto& [key, object] : table) {
+    if (object.owner == owner) keys.push_back(key);
+  }
+  return keys;
+}
+
+}  // namespace
+
+const Settings& settings() {
+  static const Settings from_environment{
+      .devices = static_cast<int>(number_from("SIMULATED_CUDA_DEVICES", 2)),
+      .device_bytes = number_from("SIMULATED_CUDA_MEMORY_MIB", 24576) << 20,
+      .context_bytes = number_from("SIMULATED_CUDA_CONTEXT_MIB", 300) << 20,
+      .future = number_from("SIMULATED_CUDA_FUTURE", 0) != 0,
+  };
+  return from_environment;
+}
+
+State& state() {
+  // Never destroyed: programs call the driver from their exit handlers.
+  static State& only = *new State;
+  return only;
+}
+
+Device& State::device(CUdevice ordinal) {
+  require(static_cast<size_t>(ordinal) < devices.size(), CUDA_ERROR_INVALID_DEVICE);
+  return devices[ordinal];
+}
+
+void State::charge(CUdevice ordinal, size_t bytes) {
+  Device& charged = device(ordinal);
+  require(bytes <= charged.total_bytes - charged.used_bytes, CUDA_ERROR_OUT_OF_MEMORY);
+  charged.used_bytes += bytes;
+}
+
+Handle State::add(Object object) {
+  charge(object.device, object.device_bytes);
+  // One free list for all kinds, as with a heap: a dead stream's handle may come back as an event.
+  if (free_handles_.empty()) free_handles_.push_back(next_handle_ += kHandleSpacing);
+  const Handle handle = free_handles_.back();
+  free_handles_.pop_back();
+  object.serial = next_serial_++;
+  objects.emplace(handle, object);
+  return handle;
+}
+
+Object& State::find(Handle handle, Kind kind, CUresult otherwise) {
+  const auto found = objects.find(handle);
+  require(found != objects.end() && found->second.kind == kind, otherwise);
+  return found->second;
+}
+
+void State::remove(Handle handle) {
+  const Object object = objects.extract(handle).mapped();
+  devices[object.device].used_bytes -= object.device_bytes;
+  free_handles_.push_back(handle);
+  if (object.kind == Kind::kContext || object.nodes != 0) remove_owned_by(handle);
+}
+
+void State::remove_owned_by(Handle owner) {
+  for (const Handle handle : keys_owned_by(objects, owner)) remove(handle);
+  for (const uintptr_t address : keys_owned_by(regions, owner)) drop_region(address);
+  numbered.erase({owner, Kind::kTextureObject});
+  numbered.erase({owner, Kind::kSurfaceObject});
+}
+
+uintptr_t State::add_region(Object object, Arena& arena, size_t alignment) {
+  require(object.bytes != 0);
+  charge(object.device, object.device_bytes);
+  const uintptr_t address = arena.take(object.bytes, alignment);
+  if (address == 0) {
+    devices[object.device].used_bytes -= object.device_bytes;
+    throw Failure{CUDA_ERROR_OUT_OF_MEMORY};
+  }
+  add_region_at(address, object);
+  return address;
+}
+
+void State::add_region_at(uintptr_t address, Object object) {
+  if (object.serial == 0) object.serial = next_serial_++;
+  regions.emplace(address, object);
+}
+
+std::map<uintptr_t, Object>::iterator State::region_holding(uintptr_t address) {
+  auto region = regions.upper_bound(address);
+  if (region == regions.begin()) return regions.end();
+  --region;
+  return address - region->first < region->second.bytes ? region : regions.end();
+}
+
+void State::remove_region(uintptr_t address, std::initializer_list<Kind> allowed, CUresult otherwise) {
+  const auto region = regions.find(address);
+  require(region != regions.end() && std::ranges::count(allowed, region->second.kind) != 0, otherwise);
+  drop_region(address);
+}
+
+void State::drop_region(uintptr_t address) {
+  const Object region = regions.extract(address).mapped();
+  devices[region.device].used_bytes -= region.device_bytes;
+  if (region.kind == Kind::kRegisteredMemory) return;
+  (low_addresses.contains(address) ? low_addresses : addresses).give_back(address, region.bytes);
+}
+
+}  // namespace simulator

@@ -1,0 +1,205 @@
+// The simulated driver's whole state, and the frame that each of its entry points runs in.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <type_traits>
+#include <vector>
+
+#include "arena.h"
+#include "driver_variants.h"
+
+namespace simulator {
+
+using Handle = uint64_t;
+
+enum class Kind {
+  kDeviceMemory,
+  kOrderedMemory,
+  kPhysicalMemory,
+  kManagedMemory,
+  kPinnedMemory,
+  kRegisteredMemory,
+  kAddressRange,
+  kIpcMemory,
+  kExternalBuffer,
+  kGraphAddress,
+  kArray,
+  kMipmappedArray,
+  kPool,
+  kDefaultPool,
+  kContext,
+  kPrimaryContext,
+  kGreenContext,
+  kStream,
+  kEvent,
+  kGraph,
+  kUnfinishedGraph,
+  kGraphExec,
+  kModule,
+  kLibrary,
+  kLinkState,
+  kTextureObject,
+  kSurfaceObject,
+  kExternalMemory,
+  kExternalSemaphore,
+  kGraphicsResource,
+};
+
+struct Object {
+  Kind kind;
+  Handle owner = 0;  // the context or graph that it dies with, if any
+  int device = 0;
+  size_t bytes = 0;
+  size_t device_bytes = 0;  // its share of Device::used_bytes
+  unsigned references = 1;
+  unsigned mappings = 0;  // of physical memory or a graphics resource
+  size_t nodes = 0;       // of a graph
+  Handle capture = 0;     // the graph that a stream is capturing into
+  uint64_t serial = 0;    // unlike a handle, never reused
+};
+
+struct Mapping {
+  size_t bytes;
+  Handle memory;
+};
+
+struct Device {
+  int physical_index;
+  size_t total_bytes;
+  size_t used_bytes = 0;
+  Handle primary_context = 0;
+  bool primary_active = false;
+  unsigned primary_flags = 0;
+  Handle default_pool = 0;
+  Handle current_pool = 0;
+};
+
+struct Settings {
+  int devices;
+  size_t device_bytes;
+  size_t context_bytes;
+  bool future;
+
+  int driver_version() const { return future ? 14000 : 13000; }
+};
+
+const Settings& settings();
+
+struct Failure {
+  CUresult result;
+};
+
+inline void require(bool condition, CUresult otherwise = CUDA_ERROR_INVALID_VALUE) {
+  if (!condition) throw Failure{otherwise};
+}
+
+template <typename T>
+T& required(T* pointer) {
+  require(pointer != nullptr);
+  return *pointer;
+}
+
+template <typename T>
+Handle handle_of(T value) {
+  if constexpr (std::is_pointer_v<T>) {
+    return reinterpret_cast<Handle>(value);
+  } else {
+    return value;
+  }
+}
+
+template <typename T>
+void assign(T& destination, Handle handle) {
+  if constexpr (std::is_pointer_v<T>) {
+    destination = reinterpret_cast<T>(handle);
+  } else {
+    destination = static_cast<T>(handle);
+  }
+}
+
+class State {
+ public:
+  std::mutex mutex;
+  bool initialised = false;
+  bool forked = false;
+  std::vector<Device> devices;
+  std::map<Handle, Object> objects;
+  std::map<uintptr_t, Object> regions;
+  std::map<uintptr_t, Mapping> mappings;
+  // Texture and surface objects are small numbers, counted per context.
+  std::map<std::pair<Handle, Kind>, std::map<uint64_t, Handle>> numbered;
+  // Callers from before CUDA 3.2 hold device pointers in 32 bits.
+  Arena low_addresses{uintptr_t{1} << 31, size_t{1} << 30};
+  Arena addresses{0, size_t{1} << 39};
+
+  Device& device(CUdevice ordinal);
+  void charge(CUdevice ordinal, size_t bytes);
+
+  Handle add(Object object);
+  Object& find(Handle handle, Kind kind, CUresult otherwise = CUDA_ERROR_INVALID_HANDLE);
+  void remove(Handle handle);
+  void remove_owned_by(Handle owner);
+
+  uintptr_t add_region(Object object, Arena& arena, size_t alignment = 1);
+  void add_region_at(uintptr_t address, Object object);
+  // regions.end() when no region holds the address.
+  std::map<uintptr_t, Object>::iterator region_holding(uintptr_t address);
+  void remove_region(uintptr_t address, std::initializer_list<Kind> allowed,
+                     CUresult otherwise = CUDA_ERROR_INVALID_VALUE);
+
+ private:
+  void drop_region(uintptr_t address);
+
+  std::vector<Handle> free_handles_;
+  Handle next_handle_ = 0x5a00'0000'0000;
+  uint64_t next_serial_ = 1;
+};
+
+State& state();
+
+// Runs the body of an entry point under the driver's lock, and turns a failed require() into its result.
+template <typename Body>
+CUresult entry(const Body& body) {
+  const std::lock_guard lock(state().mutex);
+  if (!state().initialised) return CUDA_ERROR_NOT_INITIALIZED;
+  try {
+    body();
+    return CUDA_SUCCESS;
+  } catch (const Failure& failure) {
+    return failure.result;
+  }
+}
+
+// A new object of the calling thread's current context. Fails as the driver does when there is none.
+Object in_current_context(Kind kind, size_t bytes = 0);
+Object in_context(Handle context, Kind kind);
+
+// The graph that the stream is capturing into, or 0. Fails on a stream that is not valid.
+Handle& capture_of(CUstream stream);
+// A new object of the stream's context.
+Object in_context_of(CUstream stream, Kind kind);
+// Whether work put on the stream should run: during capture it only adds a node.
+bool submit(CUstream stream);
+
+// What the null stream means to the _ptsz and _ptds entry points.
+inline CUstream per_thread(CUstream stream) { return stream != nullptr ? stream : CU_STREAM_PER_THREAD; }
+
+template <typename T>
+CUresult create_in_context(T* created, Kind kind) {
+  return entry([&] {
+    T& result = required(created);
+    assign(result, state().add(in_current_context(kind)));
+  });
+}
+
+template <typename T>
+CUresult destroy(T handle, Kind kind, CUresult otherwise = CUDA_ERROR_INVALID_HANDLE) {
+  return entry([&] {
+    state().find(handle_of(handle), kind, otherwise);
+    state().remove(handle_of(handle));
+  });
+}
+
+}  // namespace simulator

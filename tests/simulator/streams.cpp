@@ -1,0 +1,125 @@
+// Streams and events. Work finishes as it is submitted, so there is never anything to wait for.
+#include "state.h"
+
+using namespace simulator;
+
+namespace {
+
+thread_local Handle per_thread_capture = 0;
+
+bool is_default(CUstream stream) {
+  return stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+}
+
+CUresult check_event(CUevent event) {
+  return entry([&] { state().find(handle_of(event), Kind::kEvent); });
+}
+
+}  // namespace
+
+Object simulator::in_context_of(CUstream stream, Kind kind) {
+  if (is_default(stream)) return in_current_context(kind);
+  return in_context(state().find(handle_of(stream), Kind::kStream).owner, kind);
+}
+
+Handle& simulator::capture_of(CUstream stream) {
+  if (!is_default(stream)) return state().find(handle_of(stream), Kind::kStream).capture;
+  in_current_context(Kind::kStream);
+  static Handle legacy_never_captures = 0;
+  return stream == CU_STREAM_PER_THREAD ? per_thread_capture : legacy_never_captures;
+}
+
+bool simulator::submit(CUstream stream) {
+  const Handle graph = capture_of(stream);
+  if (graph == 0) return true;
+  const auto found = state().objects.find(graph);
+  require(found != state().objects.end(), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+  ++found->second.nodes;
+  return false;
+}
+
+extern "C" {
+
+CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
+  return flags > CU_STREAM_NON_BLOCKING ? CUDA_ERROR_INVALID_VALUE : create_in_context(stream, Kind::kStream);
+}
+
+CUresult cuStreamCreateWithPriority(CUstream* stream, unsigned flags, int /*priority*/) {
+  return cuStreamCreate(stream, flags);
+}
+
+CUresult cuGreenCtxStreamCreate(CUstream* stream, CUgreenCtx context, unsigned flags, int /*priority*/) {
+  return entry([&] {
+    require(stream != nullptr && flags == CU_STREAM_NON_BLOCKING);
+    state().find(handle_of(context), Kind::kGreenContext, CUDA_ERROR_INVALID_CONTEXT);
+    assign(*stream, state().add(in_context(handle_of(context), Kind::kStream)));
+  });
+}
+
+CUresult cuCtxGetStreamPriorityRange(int* least, int* greatest) {
+  return entry([&] {
+    if (least != nullptr) *least = 0;
+    if (greatest != nullptr) *greatest = -5;
+  });
+}
+
+CUresult cuStreamDestroy_v2(CUstream stream) { return destroy(stream, Kind::kStream); }
+
+CUresult cuStreamDestroy(CUstream stream) { return destroy(stream, Kind::kStream); }
+
+CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
+  return entry([&] { assign(required(context), in_context_of(stream, Kind::kStream).owner); });
+}
+
+CUresult cuStreamGetCtx_ptsz(CUstream stream, CUcontext* context) {
+  return cuStreamGetCtx(per_thread(stream), context);
+}
+
+CUresult cuStreamSynchronize(CUstream stream) {
+  return entry([&] { require(capture_of(stream) == 0, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED); });
+}
+
+CUresult cuStreamSynchronize_ptsz(CUstream stream) { return cuStreamSynchronize(per_thread(stream)); }
+
+CUresult cuStreamQuery(CUstream stream) { return cuStreamSynchronize(stream); }
+
+CUresult cuStreamQuery_ptsz(CUstream stream) { return cuStreamSynchronize(per_thread(stream)); }
+
+CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) { return create_in_context(event, Kind::kEvent); }
+
+CUresult cuEventDestroy_v2(CUevent event) { return destroy(event, Kind::kEvent); }
+
+CUresult cuEventDestroy(CUevent event) { return destroy(event, Kind::kEvent); }
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  return entry([&] {
+    state().find(handle_of(event), Kind::kEvent);
+    capture_of(stream);
+  });
+}
+
+CUresult cuEventRecord_ptsz(CUevent event, CUstream stream) { return cuEventRecord(event, per_thread(stream)); }
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) { return cuEventRecord(event, stream); }
+
+CUresult cuStreamWaitEvent_ptsz(CUstream stream, CUevent event, unsigned flags) {
+  return cuStreamWaitEvent(per_thread(stream), event, flags);
+}
+
+CUresult cuEventQuery(CUevent event) { return check_event(event); }
+
+CUresult cuEventSynchronize(CUevent event) { return check_event(event); }
+
+CUresult cuEventElapsedTime_v2(float* milliseconds, CUevent start, CUevent end) {
+  return entry([&] {
+    state().find(handle_of(start), Kind::kEvent);
+    state().find(handle_of(end), Kind::kEvent);
+    required(milliseconds) = 0;
+  });
+}
+
+CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
+  return cuEventElapsedTime_v2(milliseconds, start, end);
+}
+
+}  // extern "C"

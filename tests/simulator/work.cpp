@@ -1,0 +1,116 @@
+// Copies and memsets, which happen at once, and kernel launches, which do nothing.
+#include <cstring>
+
+#include "state.h"
+
+using namespace simulator;
+
+namespace {
+
+void* device_range(CUdeviceptr pointer, size_t bytes) {
+  if (bytes != 0) {
+    const auto region = state().region_holding(pointer);
+    require(region != state().regions.end() && bytes <= region->first + region->second.bytes - pointer);
+  }
+  return reinterpret_cast<void*>(pointer);
+}
+
+template <typename Host>
+Host* memory_at(Host* pointer, size_t bytes) {
+  require(pointer != nullptr || bytes == 0);
+  return pointer;
+}
+
+void* memory_at(CUdeviceptr pointer, size_t bytes) { return device_range(pointer, bytes); }
+
+template <typename To, typename From>
+CUresult copy(To to, From from, size_t bytes, CUstream stream = nullptr) {
+  return entry([&] {
+    if (submit(stream) && bytes != 0) std::memmove(memory_at(to, bytes), memory_at(from, bytes), bytes);
+  });
+}
+
+CUresult copy_unified(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  return copy(reinterpret_cast<void*>(to), reinterpret_cast<const void*>(from), bytes, stream);
+}
+
+CUresult fill(CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream) {
+  return entry([&] {
+    if (submit(stream) && bytes != 0) std::memset(device_range(to, bytes), value, bytes);
+  });
+}
+
+CUresult launch(CUfunction function, CUstream stream) {
+  return entry([&] {
+    require(function != nullptr, CUDA_ERROR_INVALID_HANDLE);
+    submit(stream);
+  });
+}
+
+}  // namespace
+
+#define COPY_ENTRIES(direction, To, From)                                                             \
+  CUresult cuMemcpy##direction##_v2(To to, From from, size_t bytes) { return copy(to, from, bytes); } \
+  CUresult cuMemcpy##direction##_v2_ptds(To to, From from, size_t bytes) {                            \
+    return copy(to, from, bytes, CU_STREAM_PER_THREAD);                                               \
+  }                                                                                                   \
+  CUresult cuMemcpy##direction##Async_v2(To to, From from, size_t bytes, CUstream stream) {           \
+    return copy(to, from, bytes, stream);                                                             \
+  }                                                                                                   \
+  CUresult cuMemcpy##direction##Async_v2_ptsz(To to, From from, size_t bytes, CUstream stream) {      \
+    return copy(to, from, bytes, per_thread(stream));                                                 \
+  }
+
+extern "C" {
+
+COPY_ENTRIES(HtoD, CUdeviceptr, const void*)
+COPY_ENTRIES(DtoH, void*, CUdeviceptr)
+COPY_ENTRIES(DtoD, CUdeviceptr, CUdeviceptr)
+
+CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t bytes) { return copy_unified(to, from, bytes, nullptr); }
+
+CUresult cuMemcpy_ptds(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
+  return copy_unified(to, from, bytes, CU_STREAM_PER_THREAD);
+}
+
+CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  return copy_unified(to, from, bytes, stream);
+}
+
+CUresult cuMemcpyAsync_ptsz(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  return copy_unified(to, from, bytes, per_thread(stream));
+}
+
+CUresult cuMemsetD8_v2(CUdeviceptr to, unsigned char value, size_t bytes) { return fill(to, value, bytes, nullptr); }
+
+CUresult cuMemsetD8_v2_ptds(CUdeviceptr to, unsigned char value, size_t bytes) {
+  return fill(to, value, bytes, CU_STREAM_PER_THREAD);
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream) {
+  return fill(to, value, bytes, stream);
+}
+
+CUresult cuMemsetD8Async_ptsz(CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream) {
+  return fill(to, value, bytes, per_thread(stream));
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+                        CUstream stream, void**, void**) {
+  return launch(function, stream);
+}
+
+CUresult cuLaunchKernel_ptsz(CUfunction function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+                             CUstream stream, void**, void**) {
+  return launch(function, per_thread(stream));
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig* configuration, CUfunction function, void**, void**) {
+  return configuration == nullptr ? CUDA_ERROR_INVALID_VALUE : launch(function, configuration->hStream);
+}
+
+CUresult cuLaunchKernelEx_ptsz(const CUlaunchConfig* configuration, CUfunction function, void**, void**) {
+  return configuration == nullptr ? CUDA_ERROR_INVALID_VALUE : launch(function, per_thread(configuration->hStream));
+}
+
+}  // extern "C"
