@@ -1,4 +1,4 @@
-# gpuleak_cuda_headers: the CUDA 13 headers, from a toolkit or from the NVIDIA packages that scripts/setup unpacks.
+# gpuleak_cuda_headers: the CUDA 13, NVML and CUPTI headers, from a toolkit or from what scripts/setup unpacks.
 # Also sets GPULEAK_CUDA_ROOT, the folder that holds include/ and cudart's lib/ or lib64/.
 execute_process(COMMAND "${PROJECT_SOURCE_DIR}/scripts/locate" cuda
                 OUTPUT_VARIABLE located_cuda OUTPUT_STRIP_TRAILING_WHITESPACE)
@@ -11,3 +11,16 @@ endif()
 
 add_library(gpuleak_cuda_headers INTERFACE)
 target_include_directories(gpuleak_cuda_headers SYSTEM INTERFACE "${GPULEAK_CUDA_ROOT}/include")
+
+# A toolkit may come without these two, and NVIDIA packages each on its own.
+foreach(name nvml cupti)
+  if(NOT EXISTS "${GPULEAK_CUDA_ROOT}/include/${name}.h")
+    execute_process(COMMAND ${CMAKE_COMMAND} -E env "CUDA_HOME=${GPULEAK_CUDA_ROOT}"
+                            "${PROJECT_SOURCE_DIR}/scripts/locate" ${name}
+                    OUTPUT_VARIABLE folder OUTPUT_STRIP_TRAILING_WHITESPACE)
+    if(NOT folder)
+      message(FATAL_ERROR "${name}.h was not found. Run scripts/setup.")
+    endif()
+    target_include_directories(gpuleak_cuda_headers SYSTEM INTERFACE "${folder}")
+  endif()
+endforeach()
