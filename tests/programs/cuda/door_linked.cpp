@@ -1,0 +1,10 @@
+// The door `linked`: the dynamic linker binds every function.
+#include "support.h"
+
+void open_driver(std::string_view door, bool per_thread) {
+  if (door != "linked") give_up("no such door", door);
+#define ENTRY(name, since, symbol) cu.symbol = symbol;
+#define STREAM_ENTRY(name, since, symbol, per_thread_since, suffix) cu.symbol = per_thread ? symbol##suffix : symbol;
+#include "entry_points.inc"
+  cu.book = simulated_cuda_book;
+}
