@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "board.h"
+
 namespace simulator {
 namespace {
 

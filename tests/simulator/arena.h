@@ -26,6 +26,4 @@ class Arena {
   std::map<uintptr_t, size_t> gaps_;
 };
 
-constexpr size_t round_up(size_t value, size_t multiple) { return (value + multiple - 1) / multiple * multiple; }
-
 }  // namespace simulator

@@ -66,7 +66,7 @@ void reset_primary(CUdevice ordinal) {
   Device& device = state().device(ordinal);
   if (!device.primary_active) return;
   state().remove_owned_by(device.primary_context);
-  device.used_bytes -= settings().context_bytes;
+  state().refund(ordinal, settings().context_bytes);
   device.primary_active = false;
 }
 
@@ -86,7 +86,9 @@ Object simulator::in_context(Handle handle, Kind kind) {
     require(device.primary_active, CUDA_ERROR_CONTEXT_IS_DESTROYED);
     handle = device.primary_context;
   }
-  return {.kind = kind, .owner = handle, .device = context.device};
+  const Object object{.kind = kind, .owner = handle, .device = context.device};
+  hide_for_thread(object);
+  return object;
 }
 
 Object simulator::in_current_context(Kind kind, size_t bytes) {

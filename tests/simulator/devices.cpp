@@ -1,12 +1,12 @@
 // Initialisation and what each device says about itself.
 #include <pthread.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <numeric>
 #include <string_view>
 
 #include "state.h"
@@ -15,22 +15,40 @@ using namespace simulator;
 
 namespace {
 
+// By index, or by the start of one UUID.
+Gpu* gpu_named(std::string_view name) {
+  if (name.starts_with("GPU-") || name.starts_with("MIG-")) {
+    const auto matches = [&](const Gpu& gpu) { return gpu.uuid_text().starts_with(name); };
+    return std::ranges::count_if(all_gpus(), matches) == 1 ? &*std::ranges::find_if(all_gpus(), matches) : nullptr;
+  }
+  size_t index = SIZE_MAX;
+  std::from_chars(name.begin(), name.end(), index);
+  return index < physical_gpus().size() ? &physical_gpus()[index] : nullptr;
+}
+
 // As with the real driver, the list ends at the first entry that names no device.
-std::vector<int> visible_devices() {
-  std::vector<int> visible;
-  const char* text = std::getenv("CUDA_VISIBLE_DEVICES");
-  if (text == nullptr) {
-    visible.resize(settings().devices);
-    std::iota(visible.begin(), visible.end(), 0);
-    return visible;
+std::vector<Gpu*> listed_gpus(std::string_view list) {
+  std::vector<Gpu*> listed;
+  for (size_t start = 0; start < list.size();) {
+    const size_t end = std::min(list.find(',', start), list.size());
+    Gpu* gpu = gpu_named(list.substr(start, end - start));
+    if (gpu == nullptr || std::ranges::count(listed, gpu) != 0) break;
+    listed.push_back(gpu);
+    start = end + 1;
   }
-  for (const char* end = text + std::strlen(text); text < end;) {
-    int index = -1;
-    text = std::from_chars(text, end, index).ptr + 1;
-    if (index < 0 || index >= settings().devices || std::ranges::count(visible, index) != 0) break;
-    visible.push_back(index);
+  return listed;
+}
+
+std::vector<Gpu*> visible_gpus() {
+  std::vector<Gpu*> visible;
+  if (const char* list = std::getenv("CUDA_VISIBLE_DEVICES")) {
+    visible = listed_gpus(list);
+  } else {
+    for (Gpu& gpu : physical_gpus()) visible.push_back(&gpu);
   }
-  return visible;
+  if (visible.empty() || settings().mig_instances == 0) return visible;
+  // Under MIG a process gets one instance.
+  return {visible[0]->is_instance() ? visible[0] : instances_of(*visible[0]).data()};
 }
 
 // CUDA cannot be used in a child forked after cuInit.
@@ -46,7 +64,7 @@ void refuse_forked_children() {
 int attribute_of(const Device& device, CUdevice_attribute attribute) {
   switch (attribute) {
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return 8;
-    case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID: return device.physical_index + 1;
+    case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID: return device.gpu->index + 1;
     case CU_DEVICE_ATTRIBUTE_WARP_SIZE: return 32;
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
     case CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z: return 64;
@@ -80,14 +98,15 @@ CUresult cuInit(unsigned flags) {
   const std::lock_guard lock(driver.mutex);
   if (driver.forked) return CUDA_ERROR_NOT_INITIALIZED;
   if (driver.initialised) return CUDA_SUCCESS;
-  for (const int index : visible_devices()) {
+  for (Gpu* gpu : visible_gpus()) {
     const int ordinal = static_cast<int>(driver.devices.size());
-    Device& device = driver.devices.emplace_back(Device{index, settings().device_bytes});
+    Device& device = driver.devices.emplace_back(Device{gpu});
     device.primary_context = driver.add({.kind = Kind::kPrimaryContext, .device = ordinal, .references = 0});
     device.current_pool = device.default_pool = driver.add({.kind = Kind::kDefaultPool, .device = ordinal});
   }
   if (driver.devices.empty()) return CUDA_ERROR_NO_DEVICE;
   refuse_forked_children();
+  driver_process = getpid();
   driver.initialised = true;
   return CUDA_SUCCESS;
 }
@@ -112,33 +131,33 @@ CUresult cuDeviceGet(CUdevice* device, int ordinal) {
 CUresult cuDeviceGetName(char* name, int length, CUdevice device) {
   return entry([&] {
     require(name != nullptr && length > 0);
-    std::snprintf(name, length, "Simulated GPU %d", state().device(device).physical_index);
+    std::snprintf(name, length, "%s", state().device(device).gpu->name().c_str());
   });
 }
 
 CUresult cuDeviceGetPCIBusId(char* text, int length, CUdevice device) {
   return entry([&] {
     require(text != nullptr && length > 0);
-    std::snprintf(text, length, "0000:%02x:00.0", attribute_of(state().device(device), CU_DEVICE_ATTRIBUTE_PCI_BUS_ID));
+    std::snprintf(text, length, "%s", state().device(device).gpu->pci_bus_id().c_str());
   });
 }
 
 CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) {
-  return entry([&] {
-    constexpr std::string_view kPrefix = "simulated-cuda-";
-    kPrefix.copy(required(uuid).bytes, kPrefix.size());
-    uuid->bytes[kPrefix.size()] = static_cast<char>(state().device(device).physical_index);
-  });
+  return entry([&] { std::ranges::copy(state().device(device).gpu->uuid(), required(uuid).bytes); });
 }
 
-CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) { return cuDeviceGetUuid_v2(uuid, device); }
+// The first form knows nothing of MIG, and names the physical GPU.
+CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) {
+  return entry(
+      [&] { std::ranges::copy(physical_gpus()[state().device(device).gpu->index].uuid(), required(uuid).bytes); });
+}
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
   return entry([&] { required(value) = attribute_of(state().device(device), attribute); });
 }
 
 CUresult cuDeviceTotalMem_v2(size_t* bytes, CUdevice device) {
-  return entry([&] { required(bytes) = state().device(device).total_bytes; });
+  return entry([&] { required(bytes) = state().device(device).gpu->total_bytes; });
 }
 
 CUresult cuDeviceCanAccessPeer(int* can_access, CUdevice device, CUdevice peer) {

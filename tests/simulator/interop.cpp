@@ -43,6 +43,7 @@ CUresult set_mapped(unsigned count, CUgraphicsResource* resources, CUstream stre
       require(distinct.insert(&object).second, CUDA_ERROR_INVALID_HANDLE);
       require((object.mappings != 0) != mapped, mapped ? CUDA_ERROR_ALREADY_MAPPED : CUDA_ERROR_NOT_MAPPED);
     }
+    if (mapped) hide_for_interop_thread(**distinct.begin());
     for (Object* object : distinct) object->mappings = mapped ? 1 : 0;
   });
 }

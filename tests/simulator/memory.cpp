@@ -1,4 +1,5 @@
 // Device, pitched, managed, pinned and registered memory.
+#include "simulated_cuda.h"
 #include "state.h"
 
 using namespace simulator;
@@ -48,9 +49,9 @@ extern "C" {
 
 CUresult cuMemGetInfo_v2(size_t* free, size_t* total) {
   return entry([&] {
-    const Device& device = state().device(in_current_context(Kind::kDeviceMemory).device);
-    if (free != nullptr) *free = device.total_bytes - device.used_bytes;
-    if (total != nullptr) *total = device.total_bytes;
+    Gpu& gpu = *state().device(in_current_context(Kind::kDeviceMemory).device).gpu;
+    if (free != nullptr) *free = gpu.free_bytes();
+    if (total != nullptr) *total = gpu.total_bytes;
   });
 }
 
@@ -87,6 +88,10 @@ CUresult cuMemFree_v2(CUdeviceptr pointer) {
 }
 
 CUresult cuMemFree(CUdeviceptr_v1 pointer) { return cuMemFree_v2(pointer); }
+
+int simulated_cuda_private_alloc(unsigned long long* pointer, uint64_t bytes) { return cuMemAlloc_v2(pointer, bytes); }
+
+int simulated_cuda_private_free(unsigned long long pointer) { return cuMemFree_v2(pointer); }
 
 CUresult cuMemHostAlloc(void** pointer, size_t bytes, unsigned /*flags*/) {
   return entry([&] {

@@ -23,7 +23,12 @@ CUresult find_kernel(Kernel* kernel, Container container, Kind kind, const char*
 extern "C" {
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
-  return image == nullptr ? CUDA_ERROR_INVALID_VALUE : create_in_context(module, Kind::kModule);
+  return entry([&] {
+    require(module != nullptr && image != nullptr);
+    const Object loaded = in_current_context(Kind::kModule);
+    hide(loaded, settings().hidden_per_module);
+    assign(*module, state().add(loaded));
+  });
 }
 
 CUresult cuModuleLoad(CUmodule* module, const char* path) {

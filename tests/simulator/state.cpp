@@ -1,16 +1,31 @@
 #include "state.h"
 
 #include <algorithm>
-#include <cstdlib>
+#include <optional>
 
 namespace simulator {
 namespace {
 
 constexpr Handle kHandleSpacing = 64;
 
-size_t number_from(const char* variable, size_t fallback) {
-  const char* text = std::getenv(variable);
-  return text != nullptr && *text != '\0' ? std::strtoull(text, nullptr, 10) : fallback;
+std::optional<MemoryClass> memory_class_of(Kind kind) {
+  switch (kind) {
+    case Kind::kDeviceMemory: return MemoryClass::kDevice;
+    case Kind::kOrderedMemory: return MemoryClass::kStreamOrdered;
+    case Kind::kManagedMemory: return MemoryClass::kManaged;
+    case Kind::kPinnedMemory: return MemoryClass::kPinned;
+    case Kind::kArray:
+    case Kind::kMipmappedArray: return MemoryClass::kArray;
+    default: return std::nullopt;
+  }
+}
+
+void tell_observer(bool allocated, uint64_t address, const Object& object) {
+  const Observer* watching = observer;
+  const auto memory_class = memory_class_of(object.kind);
+  if (watching == nullptr || !memory_class) return;
+  const auto context = static_cast<uint32_t>(object.owner / kHandleSpacing);
+  watching->note({allocated, *memory_class, address, object.bytes, object.device, context});
 }
 
 template <typename Table>
@@ -24,16 +39,6 @@ std::vector<uint64_t> keys_owned_by(const Table& table, Handle owner) {
 
 }  // namespace
 
-const Settings& settings() {
-  static const Settings from_environment{
-      .devices = static_cast<int>(number_from("SIMULATED_CUDA_DEVICES", 2)),
-      .device_bytes = number_from("SIMULATED_CUDA_MEMORY_MIB", 24576) << 20,
-      .context_bytes = number_from("SIMULATED_CUDA_CONTEXT_MIB", 300) << 20,
-      .future = number_from("SIMULATED_CUDA_FUTURE", 0) != 0,
-  };
-  return from_environment;
-}
-
 State& state() {
   // Never destroyed: programs call the driver from their exit handlers.
   static State& only = *new State;
@@ -46,9 +51,9 @@ Device& State::device(CUdevice ordinal) {
 }
 
 void State::charge(CUdevice ordinal, size_t bytes) {
-  Device& charged = device(ordinal);
-  require(bytes <= charged.total_bytes - charged.used_bytes, CUDA_ERROR_OUT_OF_MEMORY);
-  charged.used_bytes += bytes;
+  Gpu& gpu = *device(ordinal).gpu;
+  require(bytes <= gpu.free_bytes(), CUDA_ERROR_OUT_OF_MEMORY);
+  gpu.used_bytes += bytes;
 }
 
 Handle State::add(Object object) {
@@ -59,6 +64,7 @@ Handle State::add(Object object) {
   free_handles_.pop_back();
   object.serial = next_serial_++;
   objects.emplace(handle, object);
+  tell_observer(true, handle, object);
   return handle;
 }
 
@@ -70,7 +76,8 @@ Object& State::find(Handle handle, Kind kind, CUresult otherwise) {
 
 void State::remove(Handle handle) {
   const Object object = objects.extract(handle).mapped();
-  devices[object.device].used_bytes -= object.device_bytes;
+  refund(object.device, object.device_bytes);
+  tell_observer(false, handle, object);
   free_handles_.push_back(handle);
   if (object.kind == Kind::kContext || object.nodes != 0) remove_owned_by(handle);
 }
@@ -80,6 +87,7 @@ void State::remove_owned_by(Handle owner) {
   for (const uintptr_t address : keys_owned_by(regions, owner)) drop_region(address);
   numbered.erase({owner, Kind::kTextureObject});
   numbered.erase({owner, Kind::kSurfaceObject});
+  if (const auto kept = hidden.extract(owner)) refund(kept.mapped().device, kept.mapped().bytes);
 }
 
 uintptr_t State::add_region(Object object, Arena& arena, size_t alignment) {
@@ -87,7 +95,7 @@ uintptr_t State::add_region(Object object, Arena& arena, size_t alignment) {
   charge(object.device, object.device_bytes);
   const uintptr_t address = arena.take(object.bytes, alignment);
   if (address == 0) {
-    devices[object.device].used_bytes -= object.device_bytes;
+    refund(object.device, object.device_bytes);
     throw Failure{CUDA_ERROR_OUT_OF_MEMORY};
   }
   add_region_at(address, object);
@@ -97,6 +105,7 @@ uintptr_t State::add_region(Object object, Arena& arena, size_t alignment) {
 void State::add_region_at(uintptr_t address, Object object) {
   if (object.serial == 0) object.serial = next_serial_++;
   regions.emplace(address, object);
+  tell_observer(true, address, object);
 }
 
 std::map<uintptr_t, Object>::iterator State::region_holding(uintptr_t address) {
@@ -114,7 +123,8 @@ void State::remove_region(uintptr_t address, std::initializer_list<Kind> allowed
 
 void State::drop_region(uintptr_t address) {
   const Object region = regions.extract(address).mapped();
-  devices[region.device].used_bytes -= region.device_bytes;
+  refund(region.device, region.device_bytes);
+  tell_observer(false, address, region);
   if (region.kind == Kind::kRegisteredMemory) return;
   (low_addresses.contains(address) ? low_addresses : addresses).give_back(address, region.bytes);
 }

@@ -4,10 +4,12 @@
 #include <cstdint>
 #include <map>
 #include <mutex>
+#include <set>
 #include <type_traits>
 #include <vector>
 
 #include "arena.h"
+#include "board.h"
 #include "driver_variants.h"
 
 namespace simulator {
@@ -52,7 +54,7 @@ struct Object {
   Handle owner = 0;  // the context or graph that it dies with, if any
   int device = 0;
   size_t bytes = 0;
-  size_t device_bytes = 0;  // its share of Device::used_bytes
+  size_t device_bytes = 0;  // its share of Gpu::used_bytes
   unsigned references = 1;
   unsigned mappings = 0;  // of physical memory or a graphics resource
   size_t nodes = 0;       // of a graph
@@ -66,9 +68,7 @@ struct Mapping {
 };
 
 struct Device {
-  int physical_index;
-  size_t total_bytes;
-  size_t used_bytes = 0;
+  Gpu* gpu;
   Handle primary_context = 0;
   bool primary_active = false;
   unsigned primary_flags = 0;
@@ -76,16 +76,12 @@ struct Device {
   Handle current_pool = 0;
 };
 
-struct Settings {
-  int devices;
-  size_t device_bytes;
-  size_t context_bytes;
-  bool future;
-
-  int driver_version() const { return future ? 14000 : 13000; }
+struct HiddenMemory {
+  int device = 0;
+  size_t bytes = 0;
+  std::set<uint64_t> threads;
+  std::set<uint64_t> interop_threads;
 };
-
-const Settings& settings();
 
 struct Failure {
   CUresult result;
@@ -128,6 +124,7 @@ class State {
   std::map<Handle, Object> objects;
   std::map<uintptr_t, Object> regions;
   std::map<uintptr_t, Mapping> mappings;
+  std::map<Handle, HiddenMemory> hidden;  // by context
   // Texture and surface objects are small numbers, counted per context.
   std::map<std::pair<Handle, Kind>, std::map<uint64_t, Handle>> numbered;
   // Callers from before CUDA 3.2 hold device pointers in 32 bits.
@@ -136,6 +133,7 @@ class State {
 
   Device& device(CUdevice ordinal);
   void charge(CUdevice ordinal, size_t bytes);
+  void refund(CUdevice ordinal, size_t bytes) { devices[ordinal].gpu->used_bytes -= bytes; }
 
   Handle add(Object object);
   Object& find(Handle handle, Kind kind, CUresult otherwise = CUDA_ERROR_INVALID_HANDLE);
@@ -159,9 +157,8 @@ class State {
 
 State& state();
 
-// Runs the body of an entry point under the driver's lock, and turns a failed require() into its result.
 template <typename Body>
-CUresult entry(const Body& body) {
+CUresult run_locked(const Body& body) {
   const std::lock_guard lock(state().mutex);
   if (!state().initialised) return CUDA_ERROR_NOT_INITIALIZED;
   try {
@@ -171,6 +168,19 @@ CUresult entry(const Body& body) {
     return failure.result;
   }
 }
+
+// Runs the body of an entry point under the driver's lock, and turns a failed require() into its result.
+template <typename Body>
+CUresult entry(const Body& body) {
+  const CUresult result = run_locked(body);
+  if (const Observer* watching = observer) watching->after_call();
+  return result;
+}
+
+// These charge hidden memory to the context that owns `user`.
+void hide(const Object& user, size_t bytes);
+void hide_for_thread(const Object& user);
+void hide_for_interop_thread(const Object& user);
 
 // A new object of the calling thread's current context. Fails as the driver does when there is none.
 Object in_current_context(Kind kind, size_t bytes = 0);

@@ -23,8 +23,8 @@ Object simulator::in_context_of(CUstream stream, Kind kind) {
 }
 
 Handle& simulator::capture_of(CUstream stream) {
+  in_context_of(stream, Kind::kStream);
   if (!is_default(stream)) return state().find(handle_of(stream), Kind::kStream).capture;
-  in_current_context(Kind::kStream);
   static Handle legacy_never_captures = 0;
   return stream == CU_STREAM_PER_THREAD ? per_thread_capture : legacy_never_captures;
 }

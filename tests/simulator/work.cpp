@@ -43,7 +43,7 @@ CUresult fill(CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream
 CUresult launch(CUfunction function, CUstream stream) {
   return entry([&] {
     require(function != nullptr, CUDA_ERROR_INVALID_HANDLE);
-    submit(stream);
+    if (submit(stream)) hide(in_context_of(stream, Kind::kStream), settings().hidden_per_launch);
   });
 }
 

@@ -1,0 +1,92 @@
+#include "settings.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstdio>
+#include <cstdlib>
+#include <string_view>
+
+namespace simulator {
+namespace {
+
+std::string_view text_of(const char* variable) {
+  const char* text = std::getenv(variable);
+  return text != nullptr ? text : "";
+}
+
+// A mistyped switch would otherwise let a test pass without the condition that it is about.
+[[noreturn]] void reject(const char* variable, const char* expected) {
+  std::fprintf(stderr, "simulated GPU: %s=%s is not %s\n", variable, std::getenv(variable), expected);
+  std::_Exit(2);
+}
+
+size_t number_from(const char* variable, size_t fallback = 0) {
+  const std::string_view text = text_of(variable);
+  if (text.empty()) return fallback;
+  size_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc() || end != text.end()) reject(variable, "a whole number");
+  return number;
+}
+
+size_t bytes_from(const char* variable, size_t fallback = 0) {
+  std::string_view text = text_of(variable);
+  if (text.empty()) return fallback;
+  size_t unit = 1;
+  if (const size_t power = std::string_view("KMG").find(text.back()); power != std::string_view::npos) {
+    unit <<= 10 * (power + 1);
+    text.remove_suffix(1);
+  }
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc() || end != text.end() || !(number >= 0 && number * unit < 0x1p62)) {
+    reject(variable, "a size such as 4096, 64K, 1.7M or 2G");
+  }
+  return static_cast<size_t>(number * unit);
+}
+
+ProcessFigure process_figure_from(const char* variable) {
+  const std::string_view text = text_of(variable);
+  if (text.empty()) return ProcessFigure::kRight;
+  if (text == "host_pids") return ProcessFigure::kHostPids;
+  if (text == "zero") return ProcessFigure::kZero;
+  if (text == "unknown") return ProcessFigure::kUnknown;
+  if (text == "unsupported") return ProcessFigure::kUnsupported;
+  reject(variable, "host_pids, zero, unknown or unsupported");
+}
+
+int count_from(const char* variable, size_t fallback = 0) {
+  const size_t count = number_from(variable, fallback);
+  if (count > 64) reject(variable, "64 or less");
+  return static_cast<int>(count);
+}
+
+}  // namespace
+
+const Settings& settings() {
+  static const Settings from_environment{
+      .devices = count_from("SIMULATED_CUDA_DEVICES", 2),
+      .mig_instances = count_from("SIMULATED_CUDA_MIG"),
+      .device_bytes = number_from("SIMULATED_CUDA_MEMORY_MIB", 24576) << 20,
+      .context_bytes = number_from("SIMULATED_CUDA_CONTEXT_MIB", 300) << 20,
+      .copy_limit = bytes_from("SIMULATED_CUDA_COPY_LIMIT", 256 << 10),
+      .future = number_from("SIMULATED_CUDA_FUTURE") != 0,
+      .hidden_per_thread = bytes_from("SIMULATED_CUDA_HIDDEN_PER_THREAD"),
+      .hidden_per_interop_thread = bytes_from("SIMULATED_CUDA_HIDDEN_PER_INTEROP_THREAD"),
+      .hidden_per_module = bytes_from("SIMULATED_CUDA_HIDDEN_PER_MODULE"),
+      .hidden_per_launch = bytes_from("SIMULATED_CUDA_HIDDEN_PER_LAUNCH"),
+      .neighbour_bytes_per_second = bytes_from("SIMULATED_CUDA_NEIGHBOUR_RATE"),
+      .neighbour_device = count_from("SIMULATED_CUDA_NEIGHBOUR_DEVICE"),
+      .process_figure = process_figure_from("SIMULATED_CUDA_NVML_PROCESSES"),
+      .in_graphics_list = number_from("SIMULATED_CUDA_NVML_GRAPHICS") != 0,
+      .meter_step = std::max<size_t>(bytes_from("SIMULATED_CUDA_NVML_STEP"), 1),
+      .nvml_delay_ms = number_from("SIMULATED_CUDA_NVML_DELAY_MS"),
+      .nvml_broken = number_from("SIMULATED_CUDA_NVML_BROKEN") != 0,
+      .cupti_taken = number_from("SIMULATED_CUDA_CUPTI_TAKEN") != 0,
+      .cupti_broken = number_from("SIMULATED_CUDA_CUPTI_BROKEN") != 0,
+      .cupti_drop_every = number_from("SIMULATED_CUDA_CUPTI_DROP_EVERY"),
+  };
+  return from_environment;
+}
+
+}  // namespace simulator

@@ -1,0 +1,78 @@
+// Starting and ending, versions and error texts.
+#include "session.h"
+
+using namespace simulator;
+using namespace simulator::nvml;
+
+namespace {
+
+std::atomic<int> sessions = 0;
+
+}  // namespace
+
+bool nvml::initialised() { return sessions > 0; }
+
+Gpu* nvml::gpu_of(nvmlDevice_t device) {
+  for (Gpu& gpu : all_gpus()) {
+    if (static_cast<void*>(&gpu) == device) return &gpu;
+  }
+  return nullptr;
+}
+
+nvmlReturn_t nvml::copy_text(std::string_view text, char* buffer, unsigned length) {
+  if (buffer == nullptr) return NVML_ERROR_INVALID_ARGUMENT;
+  if (text.size() >= length) return NVML_ERROR_INSUFFICIENT_SIZE;
+  buffer[text.copy(buffer, length)] = '\0';
+  return NVML_SUCCESS;
+}
+
+extern "C" {
+
+nvmlReturn_t nvmlInit_v2() {
+  if (settings().nvml_broken) return NVML_ERROR_DRIVER_NOT_LOADED;
+  all_gpus();
+  ++sessions;
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlInit() { return nvmlInit_v2(); }
+
+nvmlReturn_t nvmlInitWithFlags(unsigned /*flags*/) { return nvmlInit_v2(); }
+
+nvmlReturn_t nvmlShutdown() {
+  int open = sessions;
+  while (open > 0 && !sessions.compare_exchange_weak(open, open - 1)) {
+  }
+  return open > 0 ? NVML_SUCCESS : NVML_ERROR_UNINITIALIZED;
+}
+
+nvmlReturn_t nvmlSystemGetDriverVersion(char* version, unsigned length) {
+  return initialised() ? copy_text("580.00-simulated", version, length) : NVML_ERROR_UNINITIALIZED;
+}
+
+nvmlReturn_t nvmlSystemGetNVMLVersion(char* version, unsigned length) {
+  return copy_text("13.580.00-simulated", version, length);
+}
+
+nvmlReturn_t nvmlSystemGetCudaDriverVersion_v2(int* version) {
+  return version != nullptr ? give(version, settings().driver_version()) : NVML_ERROR_INVALID_ARGUMENT;
+}
+
+nvmlReturn_t nvmlSystemGetCudaDriverVersion(int* version) { return nvmlSystemGetCudaDriverVersion_v2(version); }
+
+const char* nvmlErrorString(nvmlReturn_t result) {
+  switch (result) {
+    case NVML_SUCCESS: return "Success";
+    case NVML_ERROR_UNINITIALIZED: return "Uninitialized (simulated NVML)";
+    case NVML_ERROR_INVALID_ARGUMENT: return "Invalid Argument (simulated NVML)";
+    case NVML_ERROR_NOT_SUPPORTED: return "Not Supported (simulated NVML)";
+    case NVML_ERROR_NO_PERMISSION: return "Insufficient Permissions (simulated NVML)";
+    case NVML_ERROR_NOT_FOUND: return "Not Found (simulated NVML)";
+    case NVML_ERROR_INSUFFICIENT_SIZE: return "Insufficient Size (simulated NVML)";
+    case NVML_ERROR_DRIVER_NOT_LOADED: return "Driver Not Loaded (simulated NVML)";
+    case NVML_ERROR_ARGUMENT_VERSION_MISMATCH: return "Argument Version Mismatch (simulated NVML)";
+    default: return "Unknown Error (simulated NVML)";
+  }
+}
+
+}  // extern "C"

@@ -1,0 +1,148 @@
+"""The simulator itself, with no gpuleak: the other tests rely on what it does."""
+
+import ast
+import subprocess
+import sys
+import textwrap
+
+import pytest
+from harness import BUILD, ROOT, SIMULATED, TIMEOUT, environment
+
+MIB = 1 << 20
+CONTEXT = 300 * MIB
+CUPTI = BUILD / "tests/simulator/cupti/libcupti.so.13"
+
+
+def run(*command, **env):
+    return subprocess.run(command, env=environment(env), capture_output=True, text=True, timeout=TIMEOUT)
+
+
+def start_probe(code, visible=None, **switches):
+    env = {f"SIMULATED_CUDA_{name.upper()}": str(value) for name, value in switches.items()}
+    if visible is not None:
+        env["CUDA_VISIBLE_DEVICES"] = visible
+    program = "from probe import *\n" + textwrap.dedent(code)
+    return run(sys.executable, "-c", program, PYTHONPATH=str(ROOT / "tests/simulator"), **SIMULATED, **env)
+
+
+def probe(code, **switches):
+    """The value that `code` prints."""
+    done = start_probe(code, **switches)
+    assert (done.returncode, done.stderr) == (0, "")
+    return ast.literal_eval(done.stdout)
+
+
+@pytest.mark.parametrize("visible", ["1,0", "GPU-a1", "1,7,0"])
+def test_nvml_finds_the_visible_device_by_uuid(visible):
+    code = """
+        create_context()
+        allocate(5 * MIB)
+        device = nvml_device()
+        print([text(nvml.nvmlDeviceGetName, device), processes(device), processes(device, "Graphics")])
+    """
+    assert probe(code, visible=visible) == ["Simulated GPU 1", {"self": CONTEXT + 5 * MIB}, {}]
+
+
+def test_mig_instance_is_found_and_its_parent_refuses():
+    code = """
+        create_context()
+        instance, parent = nvml_device(prefix="MIG"), c_void_p()
+        ok(nvml.nvmlDeviceGetDeviceHandleFromMigDeviceHandle(instance, byref(parent)))
+        print([text(nvml.nvmlDeviceGetName, instance), processes(instance), processes(parent)])
+    """
+    assert probe(code, mig=2, visible="MIG-a102") == ["Simulated GPU 1 MIG 1", {"self": CONTEXT}, 4]
+
+
+@pytest.mark.parametrize(
+    "figure, expected",
+    [("host_pids", {"other": CONTEXT}), ("zero", {"self": 0}), ("unknown", {"self": 2**64 - 1}), ("unsupported", 3)],
+)
+def test_per_process_figure_can_be_absent(figure, expected):
+    code = "create_context(); print([processes(nvml_device()), device_used(nvml_device())])"
+    assert probe(code, nvml_processes=figure) == [expected, CONTEXT]
+
+
+def test_meter_moves_in_steps_and_in_both_lists():
+    code = "create_context(); allocate(1); print([processes(nvml_device(), kind) for kind in ('Compute', 'Graphics')])"
+    assert probe(code, nvml_step="2M", nvml_graphics=1) == [{"self": CONTEXT + 2 * MIB}] * 2
+
+
+def test_neighbour_fills_the_device():
+    code = """
+        import time
+        create_context()
+        while free_bytes():
+            time.sleep(0.01)
+        print([processes(nvml_device()), allocate(1)])
+    """
+    assert probe(code, memory_mib=1024, neighbour_rate="700M") == [{"self": CONTEXT, "other": 724 * MIB}, 2]
+
+
+def test_forked_child_sees_its_parent_as_another_process():
+    code = """
+        create_context()
+        device = nvml_device()
+        if os.fork() == 0:
+            print(processes(device))
+        else:
+            os.wait()
+    """
+    assert probe(code) == {"other": CONTEXT}
+
+
+@pytest.mark.parametrize("cause, times", [("thread", 4), ("interop_thread", 3), ("module", 7), ("launch", 6)])
+def test_hidden_memory_stays_until_its_context_dies(cause, times):
+    code = """
+        context, resource, module, kernel = create_context(), c_void_p(), c_void_p(), c_void_p()
+        ok(cuda.cuGraphicsGLRegisterBuffer(byref(resource), 1, 0))
+        ok(cuda.cuModuleLoadData(byref(module), b"image"))
+        ok(cuda.cuModuleGetFunction(byref(kernel), module, b"kernel"))
+        def work():
+            for _ in range(2):
+                ok(cuda.cuGraphicsMapResources(1, byref(resource), None))
+                ok(cuda.cuGraphicsUnmapResources(1, byref(resource), None))
+                ok(cuda.cuModuleLoadData(byref(module), b"image"))
+                ok(cuda.cuModuleUnload(module))
+                ok(cuda.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, None, None))
+        for _ in range(3):
+            on_new_thread(context, work)
+        alive = device_used(nvml_device())
+        ok(cuda.cuCtxDestroy_v2(context))
+        print([alive, device_used(nvml_device())])
+    """
+    assert probe(code, **{f"hidden_per_{cause}": "1.5M"}) == [CONTEXT + times * 1.5 * MIB, 0]
+
+
+def test_hidden_memory_runs_the_device_out():
+    code = """
+        context, results = create_context(), []
+        for _ in range(3):
+            on_new_thread(context, lambda: results.append(cuda.cuCtxSynchronize()))
+        print(results)
+    """
+    assert probe(code, memory_mib=302, hidden_per_thread="1M") == [0, 0, 2]
+
+
+def test_cupti_sees_private_allocations_and_a_dying_context():
+    code = f"""
+        cupti = Cupti("{CUPTI}")
+        context = create_context()
+        for size in (1, 2, 3, 4):
+            ok(allocate(size, "simulated_cuda_private_alloc" if size == 4 else "cuMemAlloc_v2"))
+        ok(cuda.cuCtxDestroy_v2(context))
+        ok(cupti.library.cuptiActivityFlushAll(0))
+        print(cupti.records)
+    """
+    assert probe(code) == [(operation, size) for operation in (1, 2) for size in (1, 2, 3, 4)]
+
+
+@pytest.mark.parametrize("switches, expected", [({}, [0, 39]), ({"cupti_taken": 1}, [39, 39])])
+def test_cupti_takes_one_subscriber(switches, expected):
+    code = f"print([ctypes.CDLL('{CUPTI}').cuptiSubscribe(byref(c_void_p()), None, None) for _ in range(2)])"
+    assert probe(code, **switches) == expected
+
+
+def test_mistyped_switch_is_refused():
+    done = start_probe("create_context()", hidden_per_thread="1.7 MiB")
+    assert done.returncode == 2
+    assert "SIMULATED_CUDA_HIDDEN_PER_THREAD=1.7 MiB is not a size" in done.stderr
