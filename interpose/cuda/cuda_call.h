@@ -1,0 +1,94 @@
+// What the CUDA rows are written with. They hook the driver API, which every runtime and library ends in.
+#pragma once
+
+// Declares every versioned variant under its own name.
+#define __CUDA_API_VERSION_INTERNAL
+#include <cuda.h>
+#include <cudaTypedefs.h>
+
+#include "interpose/hook/hook.h"
+
+namespace gpuleak {
+
+class CudaCall : public Call {
+ public:
+  static constexpr uint64_t kAbsent = CUDA_ERROR_NOT_FOUND;
+
+  using Call::Call;
+  bool finish() const { return result == CUDA_SUCCESS; }
+
+  // Records something that the call made. The context and the device are the current ones unless the event has them.
+  void made(Event event);
+
+  void acquire(Resource resource, auto handle, uint64_t bytes = 0) {
+    made({.handle = word(handle), .bytes = bytes, .op = Op::acquire, .resource = resource});
+  }
+  void retain(Resource resource, auto handle) {
+    made({.handle = word(handle), .op = Op::retain, .resource = resource});
+  }
+  void end(Op op, Resource resource, uint64_t handle, uint64_t bytes = 0);
+
+  void misuse(Resource resource, Misuse misuse);
+};
+
+// Its meaning also runs when memory ran out, so that the request is recorded.
+class CudaAllocation : public CudaCall {
+ public:
+  using CudaCall::CudaCall;
+  bool finish() const { return result == CUDA_SUCCESS || result == CUDA_ERROR_OUT_OF_MEMORY; }
+  bool succeeded() const { return result == CUDA_SUCCESS; }
+
+  void allocate(Resource resource, const auto* out, uint64_t bytes, int device = kNoDevice) {
+    made({.handle = succeeded() ? word(*out) : 0,
+          .bytes = bytes,
+          .op = succeeded() ? Op::acquire : Op::failed_allocation,
+          .resource = resource,
+          .device = static_cast<int8_t>(device)});
+  }
+};
+
+// Its meaning also runs when the driver refused, which is a misuse.
+class CudaRelease : public CudaCall {
+ public:
+  using CudaCall::CudaCall;
+  bool finish() const { return true; }
+  bool succeeded() const { return result == CUDA_SUCCESS; }
+
+  void release(Resource resource, auto handle, Op op = Op::release) {
+    if (word(handle) == 0) return;
+    if (succeeded()) return end(op, resource, word(handle));
+    if (result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_INVALID_HANDLE || result == CUDA_ERROR_NOT_MAPPED ||
+        result == CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED)
+      misuse(resource, Misuse::refused);
+    if (result == CUDA_ERROR_INVALID_CONTEXT) misuse(resource, Misuse::no_context);
+  }
+};
+
+// Meanings for the many calls that hand out a handle through their first argument, or take one back.
+template <Resource kResource>
+constexpr auto kCreates = [](CudaCall& call, auto* out) { call.acquire(kResource, *out); };
+template <Resource kResource>
+constexpr auto kDestroys = [](CudaRelease& call, auto handle) { call.release(kResource, handle); };
+
+// A call that only gives the GPU work, or waits for it.
+class CudaWork : public CudaCall {
+ public:
+  using CudaCall::CudaCall;
+};
+
+}  // namespace gpuleak
+
+// The resolver gives `family` + `suffix` from CUDA version `since` on. A row that disagrees with cudaTypedefs.h does
+// not compile.
+#define CUDA_VARIANT(CallType, family, since, suffix, stream, ...)        \
+  GPULEAK_HOOK(family##suffix, PFN_##family##_v##since##stream, CallType, \
+               (Variant{#family, since, sizeof(#stream) > 1, !std::is_base_of_v<CudaWork, CallType>}), __VA_ARGS__)
+#define CUDA_HOOK_AS(CallType, family, since, suffix, ...) CUDA_VARIANT(CallType, family, since, suffix, , __VA_ARGS__)
+#define CUDA_HOOK(...) CUDA_HOOK_AS(CudaCall, __VA_ARGS__)
+#define CUDA_ALLOCATION(...) CUDA_HOOK_AS(CudaAllocation, __VA_ARGS__)
+#define CUDA_RELEASE(...) CUDA_HOOK_AS(CudaRelease, __VA_ARGS__)
+
+// A function and its twin for the per-thread default stream.
+#define CUDA_STREAM_HOOKS(CallType, family, since, twin_since, ...) \
+  CUDA_HOOK_AS(CallType, family, since, , __VA_ARGS__);             \
+  CUDA_VARIANT(CallType, family, twin_since, _ptsz, _ptsz, __VA_ARGS__)

@@ -1,0 +1,71 @@
+// What the GL rows are written with. GL calls return no status, and asking glGetError would take the program's error
+// away, so a call made with a context current counts as having succeeded.
+#pragma once
+
+#include "interpose/gl/current_context.h"
+#include "interpose/hook/hook.h"
+
+namespace gpuleak {
+
+// For binds and attachments, which mean nothing without a context.
+class GlCall : public Call {
+ public:
+  using Call::Call;
+  bool finish() const { return current_gl_context != nullptr; }
+
+  static Bindings& bound() { return current_gl_context->bindings; }
+
+  void resize(Resource resource, GLuint name, uint32_t part, uint64_t bytes, uint64_t mipmap_bytes = 0);
+  static void generate_mipmaps(GLuint texture);
+  static void hold(Resource holder, uint64_t holder_name, uint32_t slot, Resource target, GLuint target_name);
+  static void detach(Resource holder, GLuint holder_name, Resource target, GLuint target_name);
+
+ protected:
+  static void record_in_context(Event event);
+};
+
+// For calls that create or delete. Without a context they do nothing, which is a misuse.
+class GlLifetimeCall : public GlCall {
+ public:
+  using GlCall::GlCall;
+  bool finish();
+
+  bool has_context(Resource resource);
+  void acquire(Resource resource, uint64_t name);
+  void release(Resource resource, uint64_t name);
+};
+
+// For the calls of EGL, GLX and OSMesa, all of which return 0 on failure.
+class WindowSystemCall : public Call {
+ public:
+  using Call::Call;
+  bool finish() const { return result != 0; }
+
+  void acquire(Resource resource, uint64_t display, uint64_t bytes = 0, uint64_t shared_with = 0);
+  void retain(Resource resource, uint64_t handle);
+  void end(Op op, Resource resource, uint64_t handle);
+  void destroy_context(Resource resource, uint64_t handle);
+  void make_current(Resource resource, uint64_t display, uint64_t context, uint64_t draw = 0, uint64_t read = 0);
+};
+
+// The same, for those that return nothing.
+class VoidWindowSystemCall : public WindowSystemCall {
+ public:
+  using WindowSystemCall::WindowSystemCall;
+  bool finish() const { return true; }
+};
+
+inline constexpr auto kDraws = [](Call&) { record_work(1); };
+
+// The audit takes a vendor library that was loaded with no row reached as proof that calls went past us.
+inline constexpr auto kOnlyReached = [](Call&) {};
+
+}  // namespace gpuleak
+
+#define GL_HOOK_AS(CallType, function, ...) GPULEAK_HOOK(function, decltype(&::function), CallType, {}, __VA_ARGS__)
+#define GL_HOOK(...) GL_HOOK_AS(GlCall, __VA_ARGS__)
+#define GL_LIFETIME(...) GL_HOOK_AS(GlLifetimeCall, __VA_ARGS__)
+
+// The same function under an extension's name.
+#define GL_ALIAS(function, suffix) \
+  GPULEAK_HOOK(function##suffix, decltype(&::function), hook_##function::This::Caller, {}, hook_##function::kMeaning)

@@ -1,0 +1,145 @@
+// Creating and deleting GL objects.
+#include <algorithm>
+
+#include "interpose/gl/gl_call.h"
+
+namespace gpuleak {
+namespace {
+
+using enum Resource;
+
+constexpr GLsizei kMostListsAtOnce = 1 << 16;
+constexpr uint32_t kProgramInUse = 0;
+
+std::span<const GLuint> names_in(GLsizei count, const GLuint* names) {
+  return {names, static_cast<size_t>(names == nullptr ? 0 : std::max(count, 0))};
+}
+
+// Deleting an object unbinds it from this context, and detaches it from the containers that are bound here.
+void unbind(Resource resource, GLuint name) {
+  Bindings& bound = GlCall::bound();
+  const auto clear = [name](GLuint& binding) { binding = binding == name ? 0 : binding; };
+  if (resource == texture || resource == renderbuffer) {
+    GlCall::detach(framebuffer, bound.draw_framebuffer, resource, name);
+    if (bound.read_framebuffer != bound.draw_framebuffer)
+      GlCall::detach(framebuffer, bound.read_framebuffer, resource, name);
+  }
+  if (resource == texture) bound.forget_texture(name);
+  if (resource == renderbuffer) clear(bound.renderbuffer);
+  if (resource == buffer) {
+    GlCall::detach(vertex_array, bound.vertex_array(), buffer, name);
+    bound.forget_buffer(name);
+  }
+  if (resource == framebuffer) {
+    clear(bound.draw_framebuffer);
+    clear(bound.read_framebuffer);
+  }
+  if (resource == vertex_array && bound.vertex_array() == name) bound.bind_vertex_array(0);
+  if (resource == program && bound.program == name) {
+    GlCall::hold(egl_context, current_gl_context->handle, kProgramInUse, program, name);
+    bound.program_is_deleted = true;
+  }
+}
+
+template <Resource kResource>
+constexpr auto kGenerates = [](GlLifetimeCall& call, GLsizei count, const GLuint* names) {
+  if (!call.has_context(kResource)) return;
+  for (const GLuint name : names_in(count, names)) call.acquire(kResource, name);
+};
+template <Resource kResource>
+constexpr auto kDeletes = [](GlLifetimeCall& call, GLsizei count, const GLuint* names) {
+  for (const GLuint name : names_in(count, names)) {
+    if (name == 0) continue;
+    if (!call.has_context(kResource)) return;
+    unbind(kResource, name);
+    call.release(kResource, name);
+  }
+};
+template <Resource kResource>
+constexpr auto kReturnsNew = [](GlLifetimeCall& call) {
+  if (call.has_context(kResource)) call.acquire(kResource, call.result);
+};
+template <Resource kResource>
+constexpr auto kDeletesOne = [](GlLifetimeCall& call, GLuint name) { kDeletes<kResource>(call, 1, &name); };
+
+}  // namespace
+
+#define GL_OBJECT(Plural, resource)                 \
+  GL_LIFETIME(glGen##Plural, kGenerates<resource>); \
+  GL_LIFETIME(glDelete##Plural, kDeletes<resource>)
+#define GL_OBJECT_ALIAS(Plural, suffix) \
+  GL_ALIAS(glGen##Plural, suffix);      \
+  GL_ALIAS(glDelete##Plural, suffix)
+
+GL_OBJECT(Textures, texture);
+GL_OBJECT_ALIAS(Textures, EXT);
+GL_LIFETIME(glCreateTextures, [](GlLifetimeCall& call, GLenum target, GLsizei count, GLuint* names) {
+  kGenerates<texture>(call, count, names);
+  if (current_gl_context == nullptr) return;
+  for (const GLuint name : names_in(count, names)) call.bound().remember_target(name, target);
+});
+
+GL_OBJECT(Buffers, buffer);
+GL_OBJECT_ALIAS(Buffers, ARB);
+GL_LIFETIME(glCreateBuffers, kGenerates<buffer>);
+
+GL_OBJECT(Renderbuffers, renderbuffer);
+GL_OBJECT_ALIAS(Renderbuffers, EXT);
+GL_OBJECT_ALIAS(Renderbuffers, OES);
+GL_LIFETIME(glCreateRenderbuffers, kGenerates<renderbuffer>);
+
+GL_OBJECT(Framebuffers, framebuffer);
+GL_OBJECT_ALIAS(Framebuffers, EXT);
+GL_OBJECT_ALIAS(Framebuffers, OES);
+GL_LIFETIME(glCreateFramebuffers, kGenerates<framebuffer>);
+
+GL_OBJECT(VertexArrays, vertex_array);
+GL_OBJECT_ALIAS(VertexArrays, OES);
+GL_OBJECT_ALIAS(VertexArrays, APPLE);
+GL_LIFETIME(glCreateVertexArrays, kGenerates<vertex_array>);
+
+GL_OBJECT(Samplers, sampler);
+GL_LIFETIME(glCreateSamplers, kGenerates<sampler>);
+
+GL_OBJECT(Queries, query);
+GL_OBJECT_ALIAS(Queries, ARB);
+GL_OBJECT_ALIAS(Queries, EXT);
+GL_LIFETIME(glCreateQueries,
+            [](GlLifetimeCall& call, GLenum, GLsizei count, GLuint* names) { kGenerates<query>(call, count, names); });
+
+GL_OBJECT(ProgramPipelines, program_pipeline);
+GL_OBJECT_ALIAS(ProgramPipelines, EXT);
+GL_LIFETIME(glCreateProgramPipelines, kGenerates<program_pipeline>);
+
+GL_OBJECT(TransformFeedbacks, transform_feedback);
+GL_LIFETIME(glCreateTransformFeedbacks, kGenerates<transform_feedback>);
+
+GL_LIFETIME(glCreateShader, kReturnsNew<shader>);
+GL_LIFETIME(glDeleteShader, kDeletesOne<shader>);
+GL_LIFETIME(glCreateProgram, kReturnsNew<program>);
+GL_LIFETIME(glCreateShaderProgramv, kReturnsNew<program>);
+GL_ALIAS(glCreateShaderProgramv, EXT);
+GL_LIFETIME(glDeleteProgram, kDeletesOne<program>);
+GL_HOOK(glUseProgram, [](GlCall& call, GLuint name) {
+  if (std::exchange(call.bound().program, name) != name && std::exchange(call.bound().program_is_deleted, false))
+    call.hold(egl_context, current_gl_context->handle, kProgramInUse, program, 0);
+});
+
+GL_LIFETIME(glFenceSync, kReturnsNew<Resource::sync>);
+GL_ALIAS(glFenceSync, APPLE);
+GL_LIFETIME(glDeleteSync, [](GlLifetimeCall& call, GLsync fence) {
+  if (fence != nullptr && call.has_context(Resource::sync)) call.release(Resource::sync, word(fence));
+});
+GL_ALIAS(glDeleteSync, APPLE);
+
+GL_LIFETIME(glGenLists, [](GlLifetimeCall& call, GLsizei count) {
+  if (!call.has_context(display_list) || call.result == 0) return;
+  for (GLsizei index = 0; index < std::min(count, kMostListsAtOnce); ++index)
+    call.acquire(display_list, call.result + index);
+});
+GL_LIFETIME(glDeleteLists, [](GlLifetimeCall& call, GLuint first, GLsizei count) {
+  if (first == 0 || !call.has_context(display_list)) return;
+  for (GLsizei index = 0; index < std::min(count, kMostListsAtOnce); ++index) call.release(display_list, first + index);
+});
+
+}  // namespace gpuleak

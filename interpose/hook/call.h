@@ -1,0 +1,69 @@
+// One hooked call, as a row's meaning sees it. Each API derives a class that speaks its own terms.
+#pragma once
+
+#include <type_traits>
+
+#include "runtime/process/modules.h"
+#include "runtime/record/recorder.h"
+#include "runtime/stacks/capture.h"
+
+namespace gpuleak {
+
+template <class T>
+uint64_t word(T value) {
+  if constexpr (std::is_pointer_v<T>) {
+    return reinterpret_cast<uintptr_t>(value);
+  } else {
+    return static_cast<uint64_t>(value);
+  }
+}
+
+// Made just before the real call.
+class Call {
+ public:
+  // What a call returns if no library provides its function, which only a weak reference can bring about.
+  static constexpr uint64_t kAbsent = 0;
+
+  Call(const char* name, const void* real) : name_(name), real_(real), began_(events_written()) {}
+
+  // Runs just after the real call, and says whether the row's meaning applies.
+  bool finish() { return true; }
+
+  uint64_t result = 0;
+
+ protected:
+  uint64_t stack() { return stack_ != 0 ? stack_ : stack_ = capture_stack(name_, real_); }
+  uint32_t began() const { return began_; }
+  const void* real() const { return real_; }
+
+ private:
+  const char* name_;
+  const void* real_;
+  uint32_t began_;
+  uint64_t stack_ = 0;
+};
+
+// A function of the driver's that we call ourselves. It is null while no library provides it.
+template <class Pointer>
+class Borrowed {
+ public:
+  constexpr explicit Borrowed(const char* name) : name_(name) {}
+
+  Pointer get() {
+    const uint64_t generation = address_generation() + 1;
+    if (found_in_.load(std::memory_order_acquire) != generation) {
+      void* known = address_.load(std::memory_order_relaxed);
+      const auto provider = module_at(word(known));
+      if (!provider || provider->find_symbol(name_) != known) address_ = next_definition(name_);
+      if (address_.load(std::memory_order_relaxed) != nullptr) found_in_.store(generation, std::memory_order_release);
+    }
+    return reinterpret_cast<Pointer>(address_.load(std::memory_order_relaxed));
+  }
+
+ private:
+  const char* name_;
+  std::atomic<void*> address_{};
+  std::atomic<uint64_t> found_in_{};
+};
+
+}  // namespace gpuleak

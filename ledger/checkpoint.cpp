@@ -1,0 +1,70 @@
+// Saves the ledger as records, and takes it back from them.
+#include "ledger/ledger.h"
+
+namespace gpuleak {
+namespace {
+
+template <class T, class Store>
+bool restore_from(const Record& record, Store& store) {
+  T value;
+  return record.read(value) && store.restore(value);
+}
+
+template <class T>
+bool write_all(RecordWriter& writer, RecordType type, std::span<const T> items) {
+  return std::all_of(items.begin(), items.end(), [&](const T& item) { return writer.write(type, bytes_of(item)); });
+}
+
+}  // namespace
+
+Ledger::Status Ledger::read(const Record& record) {
+  if (record.type == RecordType::event) {
+    Event event;
+    return record.read(event) ? apply(event) : Status::malformed;
+  }
+  if (record.type < RecordType::checkpoint || record.type > RecordType::link) return Status::not_mine;
+  if (!restoring_) return Status::malformed;
+  if (!make_room()) return Status::out_of_memory;
+  bool restored = false;
+  switch (record.type) {
+    case RecordType::site: restored = restore_from<Site>(record, history_); break;
+    case RecordType::epoch: restored = restore_from<Epoch>(record, history_); break;
+    case RecordType::point: restored = restore_from<Point>(record, history_); break;
+    case RecordType::object: restored = restore_from<ObjectRecord>(record, graph_); break;
+    case RecordType::link: restored = restore_from<LinkRecord>(record, graph_); break;
+    default: restored = record.read(totals_);
+  }
+  return restored ? Status::ok : Status::malformed;
+}
+
+bool Ledger::write_checkpoint(RecordWriter& writer) {
+  PageVector<ObjectId> numbers;  // objects are renumbered without the gaps that ended ones left
+  if (!make_room() || !numbers.make_room(graph_.objects().size())) return false;
+  const std::span<const Object> objects = graph_.objects();
+  ObjectId count = 0;
+  for (const Object& object : objects) numbers.push(object.resource == Resource::none ? 0 : ++count);
+
+  bool written = writer.write(RecordType::checkpoint, bytes_of(totals_)) &&
+                 write_all(writer, RecordType::site, history_.sites()) &&
+                 write_all(writer, RecordType::epoch, history_.epochs()) &&
+                 write_all(writer, RecordType::point, history_.points());
+  for (const Object& object : objects) {
+    ObjectRecord record = static_cast<const ObjectRecord&>(object);
+    record.key.scope = numbers[record.key.scope];
+    if (object.resource != Resource::none) written = written && writer.write(RecordType::object, bytes_of(record));
+  }
+  const auto write_link = [&](LinkRecord link) {
+    link.key.holder = numbers[link.key.holder];
+    link.target = numbers[link.target];
+    written = written && writer.write(RecordType::link, bytes_of(link));
+    return false;
+  };
+  for (ObjectId id = 1; id < objects.size(); ++id) {
+    if (objects[id].resource == Resource::none) continue;
+    if (objects[id].owner != 0) write_link({.key = {objects[id].owner, LinkKind::owns}, .target = id});
+    graph_.filter_links(id, write_link);
+  }
+  return written;
+}
+
+}  // namespace gpuleak

@@ -1,0 +1,198 @@
+#include "ledger/ledger.h"
+
+namespace gpuleak {
+namespace {
+
+// Releases are left out, so that a teardown takes no time on the run's clock.
+bool is_tick(Op op) {
+  return op == Op::acquire || op == Op::resize || op == Op::make_current || op == Op::step || op == Op::pulse ||
+         op == Op::failed_allocation;
+}
+
+}  // namespace
+
+Ledger::Status Ledger::apply(const Event& event) {
+  if (!is_known(event.resource) || !is_known(event.other_resource)) return Status::malformed;
+  if (!make_room()) return Status::out_of_memory;
+  restoring_ = false;
+  ++totals_.events;
+  // Threads read the clock before they queue to write, so times can be slightly out of order.
+  totals_.last_time = std::max(totals_.last_time, event.time);
+  if (is_tick(event.op) || event.work != 0) history_.tick(totals_.last_time, event.work, event.op == Op::step);
+  dispatch(event);
+  return Status::ok;
+}
+
+void Ledger::dispatch(const Event& event) {
+  switch (event.op) {
+    case Op::acquire: acquire(event); break;
+    case Op::retain: retain(event); break;
+    case Op::release:
+    case Op::release_shared:
+    case Op::destroy: release(event); break;
+    case Op::clear:
+      if (const ObjectId id = find_global(event.resource, event.handle))
+        graph_.release_children(id, call_began(event), event.stack);
+      break;
+    case Op::resize: resize(event); break;
+    case Op::generate_mipmaps: generate_mipmaps(event); break;
+    case Op::hold: hold(event); break;
+    case Op::detach: detach(event); break;
+    case Op::unmap_range: unmap_range(event); break;
+    case Op::make_current: make_current(event); break;
+    case Op::thread_exit: thread_exited(event); break;
+    case Op::thread_name: thread_named(event); break;
+    case Op::misuse: count(event, Measure::misuses, static_cast<Misuse>(event.detail)); break;
+    case Op::failed_allocation: count(event, Measure::failed_allocations); break;
+    case Op::lookup: ++totals_.lookups[event.detail % totals_.lookups.size()]; break;
+    case Op::exit: totals_.exited = 1; break;
+    case Op::step:
+    case Op::pulse: break;
+  }
+}
+
+bool Ledger::restart_history(uint64_t time) {
+  if (!make_room()) return false;
+  totals_.last_time = std::max(totals_.last_time, time);
+  history_.restart(totals_.last_time);
+  return true;
+}
+
+ObjectId Ledger::find_global(Resource resource, uint64_t handle) const {
+  return graph_.find({handle, 0, static_cast<uint32_t>(handle_space(resource))});
+}
+
+// For what must exist although it was not seen being made, such as a context inherited through fork.
+ObjectId Ledger::assume(Resource resource, uint64_t handle) {
+  if (handle == 0) return 0;
+  if (const ObjectId id = find_global(resource, handle)) return id;
+  const ObjectKey key{handle, 0, static_cast<uint32_t>(handle_space(resource))};
+  const ObjectId id = graph_.add({.key = key, .references = 1, .resource = resource, .named = true}, 0);
+  if (is_gl_context(resource)) join_share_group(id, 0);
+  return id;
+}
+
+ObjectId Ledger::context_of(const Event& event, Resource resource) {
+  if (is_context(resource)) return 0;
+  switch (traits(resource).domain) {
+    case Domain::cuda: return assume(Resource::cuda_context, event.context);
+    case Domain::gl: return assume(Resource::egl_context, event.context);
+    default: return 0;
+  }
+}
+
+ObjectId Ledger::owner_of(const Event& event, Resource resource) {
+  switch (traits(resource).owner) {
+    case Owner::context: return context_of(event, resource);
+    case Owner::share_group: return graph_.held(context_of(event, resource), kShareGroup);
+    case Owner::display: return assume(Resource::egl_display, event.other);
+    default: return 0;
+  }
+}
+
+ObjectKey Ledger::key_of(const Event& event, Resource resource, uint64_t handle) {
+  return {handle, has(resource, kScoped) ? owner_of(event, resource) : 0,
+          static_cast<uint32_t>(handle_space(resource))};
+}
+
+// The number of the last event that was written before this event's call began.
+uint64_t Ledger::call_began(const Event& event) const {
+  return totals_.events - static_cast<uint32_t>(totals_.events - event.detail);
+}
+
+// The object that a call ended, unless its handle has gone to a newer object since the call began.
+ObjectId Ledger::find_ended(const Event& event, Resource resource, uint64_t handle) {
+  const ObjectId id = graph_.find(key_of(event, resource, handle));
+  return id != 0 && graph_[id].born <= call_began(event) ? id : 0;
+}
+
+bool Ledger::first_visit(ObjectId visitor, SiteId site) {
+  const LinkKey key{visitor, LinkKind::visited, site};
+  if (visitor == 0 || graph_.find_link(key) != nullptr) return false;
+  graph_.add_link({.key = key});
+  return true;
+}
+
+SiteId Ledger::visit_site(const Event& event, SiteKey key, ObjectId context) {
+  key.stack = event.stack;
+  key.context_site = graph_[context].site;
+  key.device = event.device;
+  const SiteId id = history_.site_for(key);
+  Site& site = history_.site(id);
+  if (const ObjectId thread = assume(Resource::thread_state, event.thread); first_visit(thread, id)) {
+    ++site.threads;
+    if (graph_[thread].stack != 0) site.started_by = graph_[thread].stack;
+    if (graph_[thread].name[0] != '\0') site.thread_name = graph_[thread].name;
+  }
+  if (first_visit(context, id)) {
+    ++site.contexts;
+    site.last_context = graph_[context].key.handle;
+  }
+  return id;
+}
+
+void Ledger::count(const Event& event, Measure measure, Misuse misuse) {
+  const SiteKey key{.measure = measure, .resource = event.resource, .detail = static_cast<uint8_t>(misuse)};
+  const SiteId site = visit_site(event, key, context_of(event, event.resource));
+  history_.change(site, 1, 0);
+  history_.note_request(site, event.bytes);
+}
+
+ObjectId Ledger::acquire(const Event& event) {
+  const Resource resource = event.resource;
+  if (resource == Resource::none) return 0;
+  const bool reported = !has(resource, kInternal);
+  const SiteId site = reported ? visit_site(event, {.resource = resource}, context_of(event, resource)) : 0;
+  const ObjectId id = graph_.add({.key = key_of(event, resource, event.handle),
+                                  .born = totals_.events,
+                                  .bytes = event.bytes,
+                                  .site = site,
+                                  .references = 1,
+                                  .resource = resource,
+                                  .named = true,
+                                  .device = event.device},
+                                 owner_of(event, resource));
+  history_.note_request(site, event.bytes);
+  if (reported) totals_.domains_seen |= 1U << static_cast<unsigned>(traits(resource).domain);
+
+  if (is_gl_context(resource)) join_share_group(id, assume(resource, event.context));
+  if (resource == Resource::mapping) graph_.hold(id, kBacking, find_global(Resource::physical_memory, event.other));
+  if (resource == Resource::graph_memory) ++totals_.graph_allocations;
+  if (resource == Resource::thread) thread_started(event, id);
+  return id;
+}
+
+void Ledger::retain(const Event& event) {
+  const ObjectId id = graph_.find(key_of(event, event.resource, event.handle));
+  if (id == 0) {
+    history_.tick(totals_.last_time, 0, false);
+    acquire(event);
+    return;
+  }
+  Object& object = graph_[id];
+  if (std::exchange(object.deferred, false)) --history_.site(object.site).deferred;
+  object.references += object.references < UINT32_MAX ? 1 : 0;
+  totals_.domains_seen |= 1U << static_cast<unsigned>(traits(event.resource).domain);
+}
+
+void Ledger::release(const Event& event) {
+  const ObjectId id = graph_.find(key_of(event, event.resource, event.handle));
+  const Domain domain = traits(event.resource).domain;
+  if (id != 0 && graph_[id].born > call_began(event)) return;
+  if (domain == Domain::cuda) before_cuda_release(event, id);
+  if (id == 0) {
+    // In a context that was not seen being made, the name may be older than the trace.
+    if (domain == Domain::gl && event.resource != Resource::display_list &&
+        graph_[context_of(event, event.resource)].site != 0)
+      count(event, Measure::misuses, Misuse::unknown_name);
+    return;
+  }
+  Object& object = graph_[id];
+  if (event.op != Op::destroy && object.references > 1) {
+    --object.references;
+  } else if (event.op != Op::release_shared) {
+    graph_.release(id, event.stack);
+  }
+}
+
+}  // namespace gpuleak

@@ -1,0 +1,67 @@
+// The options that steer recording. Each row gives both a flag of `gpuleak run` and the variable that carries it.
+#pragma once
+
+#include <cstdint>
+#include <cstdlib>
+#include <optional>
+#include <string_view>
+
+namespace gpuleak {
+
+struct Option {
+  const char* flag;
+  const char* variable;
+  const char* help;
+};
+
+inline constexpr Option kOutputOption{"-o,--output", "GPULEAK_OUTPUT",
+                                      "The trace folder; by default a new one in the working folder"};
+inline constexpr Option kNoHostOption{"--no-host", "GPULEAK_HOST", "Leave host memory out"};
+inline constexpr Option kFoldAfterOption{"--fold-after", "GPULEAK_FOLD_AFTER",
+                                         "Fold a process's event log into a checkpoint at this size (default 8MiB)"};
+inline constexpr uint64_t kDefaultFoldAfter = 8 << 20;
+
+// Set by the launcher, so that runs that share a folder can be told apart.
+inline constexpr const char* kRunVariable = "GPULEAK_RUN";
+
+// -1 if there is none. `variable` gives "" for one that is not set.
+template <class Getter>
+int32_t read_rank(Getter variable) {
+  for (const char* name : {"RANK", "SLURM_PROCID", "OMPI_COMM_WORLD_RANK", "PMI_RANK"}) {
+    const char* text = variable(name);
+    char* end = nullptr;
+    const long rank = std::strtol(text, &end, 10);
+    if (end != text && *end == '\0' && rank >= 0 && rank <= INT32_MAX) return static_cast<int32_t>(rank);
+  }
+  return -1;
+}
+
+// Reads "4096", "10mb", "10 MiB" or "1.5G". Every unit is a power of 1024, as in nvidia-smi.
+constexpr std::optional<uint64_t> parse_size(std::string_view text) {
+  const auto take = [&text](std::string_view any_of) {
+    const size_t found = text.empty() ? any_of.npos : any_of.find(text.front());
+    if (found != any_of.npos) text.remove_prefix(1);
+    return found == any_of.npos ? -1 : static_cast<int>(found);
+  };
+  const auto skip_spaces = [&take] {
+    while (take(" \t\r\n") >= 0) continue;
+  };
+
+  skip_spaces();
+  double value = 0, place = 1;
+  int digits = 0;
+  for (int digit = 0; (digit = take("0123456789")) >= 0; ++digits) value = value * 10 + digit;
+  if (take(".") >= 0)
+    for (int digit = 0; (digit = take("0123456789")) >= 0; ++digits) value += digit * (place /= 10);
+  skip_spaces();
+  if (const int unit = take("kKmMgGtT"); unit >= 0) {
+    value *= static_cast<double>(uint64_t{1} << (10 * (unit / 2 + 1)));
+    take("iI");
+  }
+  take("bB");
+  skip_spaces();
+  if (digits == 0 || !text.empty() || value >= 0x1p62) return std::nullopt;
+  return static_cast<uint64_t>(value);
+}
+
+}  // namespace gpuleak

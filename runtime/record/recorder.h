@@ -1,0 +1,39 @@
+// The process's one trace. Nothing here throws, aborts or waits for the program; when it cannot go on it says so once,
+// marks the trace, and from then on ignores what it is given. A forked child starts a trace of its own.
+#pragma once
+
+#include <string_view>
+
+#include "runtime/format/event.h"
+#include "runtime/format/records.h"
+#include "runtime/support/lossy_cache.h"
+
+namespace gpuleak {
+
+// Opens the trace at once if the user chose a folder, so that a process with no events still shows as traced.
+void start_recording();
+
+bool is_recording();
+bool has_trace();
+bool was_forked();
+
+// How many events have been written, modulo 2^32.
+uint32_t events_written();
+
+// Fills in the time, the thread and its work, and writes the event.
+void record(Event event);
+
+// Definitions are written once, before the first record that uses their id.
+bool is_defined(uint64_t id);
+void define(RecordType type, Bytes payload);
+
+// From the hash of a raw stack to its id in this trace.
+using StackIds = LossyCache<16384>;
+StackIds& stack_ids();
+
+void note(NoteCode code, std::string_view subject);
+
+// Counts a launch, a draw or a wait, and now and then writes a pulse.
+void record_work(uint32_t amount);
+
+}  // namespace gpuleak

@@ -1,0 +1,45 @@
+// What the recorder keeps for each thread. It is small because static TLS comes out of the thread's stack, and it has
+// no destructor because registering one takes the loader's lock.
+#pragma once
+
+#include <cerrno>
+#include <cstdint>
+
+namespace gpuleak {
+
+struct ThreadState {
+  uint32_t id;  // ours, because pthread_t values are reused
+  uint32_t work;
+  uint64_t next_pulse;
+  uintptr_t stack_low, stack_high;
+  uint8_t exit_rounds;
+  bool busy;  // inside a hook: whatever the driver or we call from here is only forwarded
+};
+
+extern constinit thread_local ThreadState this_thread;
+
+// Ids rise in the order in which threads are started or first seen.
+uint32_t new_thread_id();
+
+// Gives this thread its id, and arranges for its exit to be recorded.
+uint32_t enrol_this_thread(uint32_t id);
+
+inline uint32_t this_thread_id() { return this_thread.id != 0 ? this_thread.id : enrol_this_thread(new_thread_id()); }
+
+// Brackets work of our own, which the program must not notice.
+class OwnWork {
+ public:
+  OwnWork() : saved_errno_(errno), was_busy_(this_thread.busy) { this_thread.busy = true; }
+  OwnWork(const OwnWork&) = delete;
+  OwnWork& operator=(const OwnWork&) = delete;
+  ~OwnWork() {
+    this_thread.busy = was_busy_;
+    errno = saved_errno_;
+  }
+
+ private:
+  int saved_errno_;
+  bool was_busy_;
+};
+
+}  // namespace gpuleak

@@ -1,0 +1,60 @@
+// Walks the calling thread's native stack with no frame pointers, no lock, no buffer and no memory kept per thread.
+// Every word is checked to be readable before it is read, so wrong unwind information can only shorten a stack.
+#pragma once
+
+#include <bit>
+
+#include "runtime/process/modules.h"
+#include "runtime/stacks/recipe.h"
+#include "runtime/support/hash.h"
+#include "runtime/support/lossy_cache.h"
+
+namespace gpuleak {
+
+class NativeWalker {
+ public:
+  // Starts in the function that constructs it, which must not return while the walker is in use.
+  [[gnu::always_inline]] NativeWalker() : salt_(mix(0, address_generation())) {
+    asm volatile("lea 0(%%rip), %0; mov %%rsp, %1; mov %%rbp, %2" : "=&a"(pc_), "=&c"(sp_), "=&d"(fp_));
+    find_stack();
+  }
+
+  // An address inside the instruction that the next frame out is executing, or 0 at the end.
+  uintptr_t next() {
+    const uint64_t key = mix(salt_, pc_);
+    const uint64_t cached = recipes_.find(key);
+    const Recipe recipe = cached != 0 ? std::bit_cast<Recipe>(cached) : learn(key, pc_);
+    if (recipe.has(Recipe::kOutermost)) return 0;
+
+    const bool signal = recipe.has(Recipe::kSignal);
+    uintptr_t cfa = (recipe.has(Recipe::kCfaFromFp) ? fp_ : sp_) + recipe.cfa_offset;
+    if (recipe.has(Recipe::kCfaIndirect) && !load(cfa, cfa)) return 0;
+    if (!signal && cfa <= sp_) return 0;
+    const uintptr_t base = signal ? sp_ : cfa;
+    uintptr_t pc = 0;
+    if (!load(base + recipe.return_slot * sizeof pc, pc) || pc == 0) return 0;
+    if (recipe.has(Recipe::kFpSaved) && !load((recipe.has(Recipe::kFpAtFp) ? fp_ : base) + recipe.fp_offset, fp_))
+      return 0;
+    sp_ = cfa;
+    return pc_ = signal ? pc : pc - 1;
+  }
+
+ private:
+  bool load(uintptr_t address, uintptr_t& value) {
+    if (address % sizeof value != 0 || (address - low_ >= size_ && !probe(address))) return false;
+    value = *reinterpret_cast<const uintptr_t*>(address);
+    return true;
+  }
+
+  void find_stack();
+  bool probe(uintptr_t address);
+  static Recipe learn(uint64_t key, uintptr_t pc);
+
+  static inline LossyCache<8192> recipes_;
+
+  uint64_t salt_;
+  uintptr_t pc_, sp_, fp_;
+  uintptr_t low_ = 0, size_ = 0;  // known to be readable
+};
+
+}  // namespace gpuleak
