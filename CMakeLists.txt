@@ -17,6 +17,11 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${GPU
 find_package(Threads REQUIRED)
 include(cmake/CudaHeaders.cmake)
 
+add_subdirectory(runtime)
+add_subdirectory(ledger)
+add_subdirectory(interpose)
+add_subdirectory(report)
+
 if(GPULEAK_BUILD_TESTS)
   add_subdirectory(tests)
 endif()

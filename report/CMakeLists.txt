@@ -1,0 +1,17 @@
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw libelf)
+
+file(GLOB sources CONFIGURE_DEPENDS model/*.cpp policy/*.cpp read/*.cpp render/*.cpp symbols/*.cpp verdict/*.cpp)
+add_library(gpuleak_report STATIC ${sources})
+target_link_libraries(gpuleak_report PUBLIC gpuleak_ledger nlohmann_json::nlohmann_json spdlog::spdlog PkgConfig::libdw)
+target_compile_definitions(gpuleak_report PUBLIC GPULEAK_VERSION="${PROJECT_VERSION}")
+
+file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp supervise/*.cpp)
+add_executable(gpuleak ${sources})
+target_link_libraries(gpuleak PRIVATE gpuleak_report CLI11::CLI11 Threads::Threads)
+set_target_properties(gpuleak PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_dependencies(gpuleak gpuleak_preload)
+install(TARGETS gpuleak RUNTIME DESTINATION bin)

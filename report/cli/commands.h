@@ -1,0 +1,11 @@
+// Each function adds one command, and sets `status` when that command runs.
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+namespace gpuleak {
+
+void add_run_command(CLI::App& app, int& status, const std::vector<std::string>& from_separator);
+void add_report_command(CLI::App& app, int& status);
+
+}  // namespace gpuleak

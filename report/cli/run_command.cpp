@@ -1,0 +1,74 @@
+#include <spdlog/spdlog.h>
+
+#include "report/cli/commands.h"
+#include "report/cli/reporting.h"
+#include "report/model/words.h"
+#include "report/render/phrases.h"
+#include "report/supervise/launch.h"
+#include "runtime/options/options.h"
+
+namespace gpuleak {
+namespace {
+
+struct RunCommand {
+  Reporting reporting;
+  std::vector<std::string> command;
+  std::string folder, fold_after;
+  bool no_host = false;
+
+  Launch prepare() const {
+    if (command.empty()) throw UserError("run needs a command, as in: gpuleak run -- python train.py");
+    Launch launch{command, folder.empty() ? fmt::format("gpuleak-{}-{}", std::time(nullptr), getpid()) : folder};
+    if (no_host) launch.variables[kNoHostOption.variable] = "0";
+    if (!fold_after.empty()) {
+      if (!parse_size(fold_after))
+        throw UserError("{} takes a size such as 8MiB, not \"{}\"", kFoldAfterOption.flag, fold_after);
+      launch.variables[kFoldAfterOption.variable] = fold_after;
+    }
+    return launch;
+  }
+
+  int run() {
+    const Launch launch = prepare();
+    reporting.check();
+    const LaunchRecord record = run_traced(launch);
+    const int failure = record.status.value_or(0);
+    try {
+      const int status = reporting.report_on(find_job(launch.folder, record), {}, stderr);
+      if (folder.empty()) std::fprintf(stderr, "Trace: %s\n", launch.folder.c_str());
+      return failure != 0 ? failure : status;
+    } catch (const std::exception& error) {
+      if (failure == 0) throw;
+      spdlog::error("{}", printable(error.what()));
+      return failure;
+    }
+  }
+};
+
+}  // namespace
+
+void add_run_command(CLI::App& app, int& status, const std::vector<std::string>& from_separator) {
+  const auto state = std::make_shared<RunCommand>();
+  CLI::App& run = *app.add_subcommand("run", "Trace a command and all that it starts, then give the verdict on stderr");
+  run.add_option(kOutputOption.flag, state->folder, kOutputOption.help)
+      ->envname(kOutputOption.variable)
+      ->type_name("DIR");
+  run.add_flag(kNoHostOption.flag, state->no_host, kNoHostOption.help);
+  run.add_option(kFoldAfterOption.flag, state->fold_after, kFoldAfterOption.help)
+      ->envname(kFoldAfterOption.variable)
+      ->type_name("SIZE");
+  state->reporting.add_options(run);
+  // Not an option with values, which CLI11 would split at commas inside brackets.
+  run.prefix_command();
+  run.footer("The command comes last, after --.");
+  run.callback([state, &run, &status, from_separator] {
+    std::vector<std::string>& command = state->command = run.remaining();
+    if (!command.empty() && command[0].starts_with('-'))
+      throw UserError("run has no option {}; see gpuleak run --help", command[0]);
+    const bool separates = command.empty() && !from_separator.empty();
+    command.insert(command.end(), from_separator.begin() + (separates ? 1 : 0), from_separator.end());
+    status = state->run();
+  });
+}
+
+}  // namespace gpuleak

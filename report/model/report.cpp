@@ -1,0 +1,55 @@
+#include "report/model/report.h"
+
+#include "report/model/json_fields.h"
+
+namespace gpuleak {
+
+NLOHMANN_JSON_SERIALIZE_ENUM(Verdict, {{Verdict::inconclusive, "inconclusive"},
+                                       {Verdict::clean, "clean"},
+                                       {Verdict::leak, "leak"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(Severity,
+                             {{Severity::error, "error"}, {Severity::warning, "warning"}, {Severity::note, "note"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(Language, {{Language::native, "native"}, {Language::python, "python"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(Kind, {{Kind::leak, "leak"},
+                                    {Kind::thread_growth, "thread_growth"},
+                                    {Kind::thread_migration, "thread_migration"},
+                                    {Kind::unexplained, "unexplained"},
+                                    {Kind::copy_on_write, "copy_on_write"},
+                                    {Kind::fragmentation, "fragmentation"},
+                                    {Kind::high_water, "high_water"},
+                                    {Kind::misuse, "misuse"},
+                                    {Kind::bounded, "bounded"},
+                                    {Kind::unmatched, "unmatched"}})
+
+GPULEAK_JSON_FIELDS(Frame, function, file, line, module, language, user)
+GPULEAK_JSON_FIELDS(Culprit, file, line, function, source)
+GPULEAK_JSON_FIELDS(Amount, objects, bytes)
+GPULEAK_JSON_FIELDS(Rate, objects_per_second, bytes_per_second, objects_per_step, bytes_per_step)
+GPULEAK_JSON_FIELDS(Threads, count, ended, started_by, names)
+GPULEAK_JSON_FIELDS(Contexts, count, handles)
+GPULEAK_JSON_FIELDS(Plot, from_seconds, to_seconds, unit, values)
+GPULEAK_JSON_FIELDS(Holding, domain, resource, device, objects, bytes, culprit)
+GPULEAK_JSON_FIELDS(RecordRequest, seconds, request_bytes, held_bytes)
+GPULEAK_JSON_FIELDS(Finding, id, kind, severity, domain, resource, pid, host, rank, device, live, rate, culprit, call,
+                    stack, threads, contexts, summary, evidence, advice, plot, includes, records)
+GPULEAK_JSON_FIELDS(FailedAllocation, call, count, bytes, seconds, device, culprit, held)
+GPULEAK_JSON_FIELDS(Process, pid, parent, host, rank, command, state, seconds, events, steps, hooked_lookups, held,
+                    failed_allocations)
+GPULEAK_JSON_FIELDS(Account, pid, host, rank, device, meter_bytes, parts)
+GPULEAK_JSON_FIELDS(Coverage, seen, notes)
+GPULEAK_JSON_FIELDS(Gap, cause, remedy)
+GPULEAK_JSON_FIELDS(Report, schema, version, verdict, command, command_status, seconds, findings, omitted_notes,
+                    processes, accounts, coverage, gaps, remarks)
+
+std::string name_of(Verdict verdict) { return Json(verdict); }
+std::string name_of(Severity severity) { return Json(severity); }
+std::string name_of(Kind kind) { return Json(kind); }
+
+std::optional<Kind> kind_named(const std::string& name) {
+  const auto kind = Json(name).get<Kind>();
+  return name_of(kind) == name ? std::optional(kind) : std::nullopt;
+}
+
+std::string to_json_text(const Report& report) { return dump(report, 1) + '\n'; }
+
+}  // namespace gpuleak

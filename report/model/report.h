@@ -1,0 +1,169 @@
+// The verdict on a job. Every form is rendered from this, and the JSON form is this, field for field.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace gpuleak {
+
+enum class Verdict { clean, inconclusive, leak };
+enum class Severity { error, warning, note };
+enum class Kind {
+  leak,
+  thread_growth,
+  thread_migration,
+  unexplained,
+  copy_on_write,
+  fragmentation,
+  high_water,
+  misuse,
+  bounded,
+  unmatched,
+};
+enum class Language { native, python };
+
+struct Frame {
+  std::optional<std::string> function, file;
+  std::optional<int> line;
+  std::optional<std::string> module;
+  Language language = Language::native;
+  bool user = false;
+};
+using Stack = std::vector<Frame>;  // innermost first
+
+struct Culprit {
+  std::optional<std::string> file;
+  std::optional<int> line;
+  std::optional<std::string> function;
+  std::optional<std::string> source;
+};
+
+struct Amount {
+  std::optional<uint64_t> objects, bytes;
+};
+
+struct Rate {
+  std::optional<double> objects_per_second, bytes_per_second, objects_per_step, bytes_per_step;
+};
+
+struct Threads {
+  uint64_t count = 0, ended = 0;
+  std::optional<Stack> started_by;
+  std::vector<std::string> names;
+};
+
+struct Contexts {
+  uint64_t count = 0;
+  std::vector<std::string> handles;
+};
+
+// A level at evenly spaced times.
+struct Plot {
+  double from_seconds = 0, to_seconds = 0;
+  std::string unit;
+  std::vector<uint64_t> values;
+};
+
+struct Holding {
+  std::string domain, resource;
+  std::optional<int> device;
+  uint64_t objects = 0;
+  std::optional<uint64_t> bytes;
+  std::optional<Culprit> culprit;
+};
+
+struct RecordRequest {
+  double seconds = 0;
+  uint64_t request_bytes = 0, held_bytes = 0;
+};
+
+struct Finding {
+  std::string id;
+  Kind kind = Kind::leak;
+  Severity severity = Severity::error;
+  std::string domain, resource;
+  int pid = 0;
+  std::string host;
+  std::optional<int> rank, device;
+  Amount live;
+  Rate rate;
+  std::optional<Culprit> culprit;
+  std::optional<std::string> call;
+  Stack stack;
+  Threads threads;
+  Contexts contexts;
+  std::string summary, evidence, advice;
+  Plot plot;
+  std::vector<Holding> includes;       // other resources with the same cause; `live.bytes` counts them
+  std::vector<RecordRequest> records;  // of a high-water mark
+};
+
+struct FailedAllocation {
+  std::string call;
+  uint64_t count = 0, bytes = 0;
+  double seconds = 0;
+  std::optional<int> device;
+  std::optional<Culprit> culprit;
+  std::vector<Holding> held;  // at that moment, largest first
+};
+
+struct Process {
+  int pid = 0, parent = 0;
+  std::string host;
+  std::optional<int> rank;
+  std::vector<std::string> command;
+  std::string state;  // exited, running or ended; the last is a signal, _exit or exec
+  double seconds = 0;
+  uint64_t events = 0, steps = 0;
+  std::map<std::string, uint64_t> hooked_lookups;
+  std::vector<Holding> held;  // when the trace ends
+  std::vector<FailedAllocation> failed_allocations;
+};
+
+struct Account {
+  int pid = 0;
+  std::string host;
+  std::optional<int> rank, device;
+  uint64_t meter_bytes = 0;
+  std::map<std::string, int64_t> parts;
+};
+
+struct Coverage {
+  bool seen = false;
+  std::vector<std::string> notes;
+};
+
+// Why the run cannot be called clean.
+struct Gap {
+  std::string cause, remedy;
+
+  bool operator==(const Gap&) const = default;
+};
+
+struct Report {
+  int schema = 1;
+  std::string version;
+  Verdict verdict = Verdict::clean;
+  std::vector<std::string> command;
+  std::optional<int> command_status;
+  double seconds = 0;
+  std::vector<Finding> findings;
+  uint64_t omitted_notes = 0;
+  std::vector<Process> processes;
+  std::vector<Account> accounts;
+  std::map<std::string, Coverage> coverage;
+  std::vector<Gap> gaps;
+  std::vector<std::string> remarks;
+};
+
+std::string name_of(Verdict verdict);
+std::string name_of(Severity severity);
+std::string name_of(Kind kind);
+std::optional<Kind> kind_named(const std::string& name);
+
+std::string to_json_text(const Report& report);
+
+}  // namespace gpuleak

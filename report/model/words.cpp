@@ -1,0 +1,86 @@
+#include "report/model/words.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace gpuleak {
+
+std::string number_text(double value) {
+  return std::abs(value) >= 99.95 ? fmt::format("{:.0f}", value) : fmt::format("{:.3g}", value);
+}
+
+std::string size_text(double bytes) {
+  for (const char* unit : {"B", "KiB", "MiB", "GiB"}) {
+    if (std::abs(bytes) < 1024) return fmt::format("{} {}", number_text(bytes), unit);
+    bytes /= 1024;
+  }
+  return number_text(bytes) + " TiB";
+}
+
+std::string duration_text(double seconds) {
+  if (seconds < 1) return number_text(std::round(seconds * 1e4) / 10) + " ms";
+  if (seconds < 120) return number_text(seconds) + " s";
+  if (seconds < 2 * 3600) return number_text(seconds / 60) + " min";
+  return seconds < 48 * 3600 ? number_text(seconds / 3600) + " h" : number_text(seconds / 86400) + " days";
+}
+
+std::string count_text(uint64_t count, std::string_view noun) {
+  if (count == 1) return fmt::format("1 {}", noun);
+  if (noun.ends_with("ry")) return fmt::format("{} {}ies", count, noun.substr(0, noun.size() - 1));
+  return fmt::format("{} {}{}", count, noun, noun.ends_with('s') ? "es" : "s");
+}
+
+std::string noun_of(std::string_view resource) {
+  std::string noun(resource);
+  if (noun.ends_with("_memory")) noun.replace(noun.size() - 6, 6, "allocation");
+  std::ranges::replace(noun, '_', ' ');
+  return noun;
+}
+
+std::string join(const std::vector<std::string>& items, std::string_view separator) {
+  std::string text;
+  for (const std::string& item : items) text.append(&item == items.data() ? "" : separator).append(item);
+  return text;
+}
+
+std::string base_name(std::string_view path) { return std::string(path.substr(path.rfind('/') + 1)); }
+
+std::string short_function(std::string_view name) {
+  constexpr std::string_view kAnonymous = "(anonymous namespace)::";
+  if (name.starts_with('<')) return std::string(name);  // Python's <module>
+  std::string text;
+  int depth = 0;
+  for (size_t at = 0; at < name.size(); ++at) {
+    const char letter = name[at];
+    if (name.substr(at).starts_with(kAnonymous)) {
+      at += kAnonymous.size() - 1;
+    } else if (depth == 0 && text.ends_with("operator")) {
+      const size_t end = std::min(name.find('(', at + 1), name.size());
+      text += name.substr(at, end - at);
+      at = end - 1;
+    } else if (letter == '<' || letter == '(' || letter == '[') {
+      ++depth;
+    } else if (letter == '>' || letter == ')' || letter == ']') {
+      depth = std::max(depth - 1, 0);
+    } else if (depth == 0) {
+      text += letter;
+    }
+  }
+  while (text.ends_with(' ') || text.ends_with(" const")) text.erase(text.rfind(' '));
+  return text.substr(text.rfind(' ', text.find("operator")) + 1);  // a template's name starts with its return type
+}
+
+std::string place_text(const Culprit& culprit) {
+  if (!culprit.file) return short_function(culprit.function.value_or("a function with no name"));
+  return culprit.line ? fmt::format("{}:{}", base_name(*culprit.file), *culprit.line) : base_name(*culprit.file);
+}
+
+std::string place_text(const Stack& stack) {
+  auto frame = std::ranges::find_if(stack, [](const Frame& frame) { return frame.user && frame.line; });
+  if (frame == stack.end()) frame = std::ranges::find_if(stack, &Frame::user);
+  if (frame == stack.end() && stack.size() > 1) frame = stack.begin() + 1;
+  if (frame == stack.end()) return "an unknown place";
+  return place_text(Culprit{frame->file, frame->line, frame->function ? frame->function : frame->module});
+}
+
+}  // namespace gpuleak

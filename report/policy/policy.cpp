@@ -1,0 +1,62 @@
+#include "report/policy/policy.h"
+
+#include <algorithm>
+#include <sstream>
+
+#include "report/model/words.h"
+#include "runtime/format/resource.h"
+
+namespace gpuleak {
+namespace {
+
+std::set<std::string> read_list(const char* option, const std::vector<std::string>& typed,
+                                const std::vector<std::string>& known) {
+  std::string text = join(typed, " ");
+  for (char& letter : text)
+    letter = letter == ',' ? ' ' : letter == '-' ? '_' : static_cast<char>(std::tolower(letter));
+  std::set<std::string> words;
+  std::istringstream stream(text);
+  for (std::string word; stream >> word; words.insert(word))
+    if (std::ranges::find(known, word) == known.end())
+      throw UserError("{} does not know \"{}\"; choose from {}", option, word, join(known, ", "));
+  if (words.empty()) throw UserError("{} needs at least one of {}", option, join(known, ", "));
+  return words;
+}
+
+}  // namespace
+
+void Policy::fail_on(const std::vector<std::string>& words) {
+  std::vector<std::string> known{"none", "inconclusive"};
+  for (int kind = 0; kind <= static_cast<int>(Kind::unmatched); ++kind)
+    known.push_back(name_of(static_cast<Kind>(kind)));
+  fail_on_ = read_list("--fail-on", words, known);
+  if (fail_on_.contains("none") && fail_on_.size() > 1)
+    throw UserError("--fail-on cannot have \"none\" beside other words");
+}
+
+void Policy::require(const std::vector<std::string>& words) {
+  required_ = read_list("--require", words, {kDomainNames.begin(), kDomainNames.end()});
+}
+
+void Policy::apply(Report& report) const {
+  for (const std::string& domain : required_)
+    if (!report.coverage[domain].seen)
+      report.gaps.push_back({fmt::format("No {} activity was seen, and --require asks for it.", domain),
+                             "Check that the job really ran that part, and did not fall back to the CPU."});
+  std::ranges::stable_sort(report.findings, {}, [](const Finding& finding) {
+    return std::tuple(finding.severity, ~finding.live.bytes.value_or(0), ~finding.live.objects.value_or(0));
+  });
+  const bool leaks = !report.findings.empty() && report.findings.front().severity == Severity::error;
+  report.verdict = leaks ? Verdict::leak : report.gaps.empty() ? Verdict::clean : Verdict::inconclusive;
+}
+
+int Policy::status(const Report& report) const {
+  const auto is_named = [this](const Finding& finding) {
+    return fail_on_.contains(finding.severity == Severity::error ? "leak" : "") ||
+           (finding.kind != Kind::leak && fail_on_.contains(name_of(finding.kind)));
+  };
+  if (std::ranges::any_of(report.findings, is_named)) return kLeakStatus;
+  return report.verdict == Verdict::inconclusive && fail_on_.contains("inconclusive") ? kInconclusiveStatus : 0;
+}
+
+}  // namespace gpuleak

@@ -1,0 +1,26 @@
+// What the user asked to fail on, and from that the verdict and the exit status.
+#pragma once
+
+#include <set>
+
+#include "report/model/report.h"
+
+namespace gpuleak {
+
+inline constexpr int kLeakStatus = 23, kInconclusiveStatus = 24, kOwnFailureStatus = 125;
+
+class Policy {
+ public:
+  // Both take lists as typed, and throw on a word that they do not know.
+  void fail_on(const std::vector<std::string>& words);
+  void require(const std::vector<std::string>& words);
+
+  void apply(Report& report) const;
+  int status(const Report& report) const;
+
+ private:
+  std::set<std::string> fail_on_{"leak", "inconclusive"};
+  std::set<std::string> required_;
+};
+
+}  // namespace gpuleak

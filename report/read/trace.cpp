@@ -1,0 +1,165 @@
+#include "report/read/trace.h"
+
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "report/model/words.h"
+#include "runtime/support/system.h"
+
+namespace gpuleak {
+namespace {
+
+class MappedFile {
+ public:
+  explicit MappedFile(const std::filesystem::path& path) {
+    const Descriptor file(path.c_str(), O_RDONLY | O_NONBLOCK);
+    struct stat status {};
+    // A running writer reserves room before it commits, so the size is taken after the header is.
+    if (file) header_size_ = file.read(reinterpret_cast<char*>(&header_), sizeof header_);
+    if (!file || fstat(file.get(), &status) != 0 ||
+        (status.st_size != 0 &&
+         (base_ = mmap(nullptr, status.st_size, PROT_READ, MAP_SHARED, file.get(), 0)) == MAP_FAILED))
+      throw UserError("cannot read {}: {}", path.string(), std::strerror(errno));
+    size_ = status.st_size;
+  }
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+  ~MappedFile() { unmap_pages(base_, size_); }
+
+  Bytes header() const { return bytes_of(header_).first(header_size_); }
+  Bytes contents() const { return {static_cast<const std::byte*>(base_), size_}; }
+
+ private:
+  FileHeader header_;
+  size_t header_size_ = 0;
+  void* base_ = nullptr;
+  size_t size_ = 0;
+};
+
+std::vector<std::string> texts_after(const Record& record, size_t offset, size_t at_least) {
+  std::vector<std::string> texts;
+  std::string_view rest(reinterpret_cast<const char*>(record.payload.data()) + offset, record.payload.size() - offset);
+  while (!rest.empty()) {
+    texts.emplace_back(rest.substr(0, rest.find('\0')));
+    rest.remove_prefix(std::min(rest.size(), texts.back().size() + 1));
+  }
+  texts.resize(std::max(texts.size(), at_least));
+  return texts;
+}
+
+bool read_process(TraceHead& head, const Record& record) {
+  ProcessRecord process;
+  if (record.type != RecordType::process || !record.read(process)) return false;
+  const auto texts = texts_after(record, sizeof process, 2);
+  head.process = process;
+  head.host = texts[0];
+  head.executable = texts[1];
+  head.command.assign(texts.begin() + 2, texts.end());
+  return true;
+}
+
+// A record of a type from a later release is skipped.
+bool read_definition(Trace& trace, const Record& record) {
+  uint64_t id = 0;
+  switch (record.type) {
+    case RecordType::module: {
+      ModuleRecord module;
+      if (!record.read(module) || module.build_id_size > module.build_id.size()) return false;
+      trace.modules[module.id] = {texts_after(record, sizeof module, 1)[0],
+                                  {module.build_id.begin(), module.build_id.begin() + module.build_id_size}};
+      return true;
+    }
+    case RecordType::function: {
+      if (!record.read(id)) return false;
+      const auto texts = texts_after(record, sizeof id, 2);
+      trace.functions[id] = {texts[0], texts[1]};
+      return true;
+    }
+    case RecordType::stack: {
+      if (!record.read(id) || record.payload.size() < sizeof id + sizeof(FrameRecord)) return false;
+      auto& frames = trace.stacks[id];
+      frames.resize((record.payload.size() - sizeof id) / sizeof(FrameRecord));
+      std::memcpy(frames.data(), record.payload.data() + sizeof id, frames.size() * sizeof(FrameRecord));
+      return true;
+    }
+    case RecordType::note: {
+      NoteRecord note;
+      if (!record.read(note)) return false;
+      trace.notes.push_back({note.code, texts_after(record, sizeof note, 1)[0]});
+      return true;
+    }
+    default: return true;
+  }
+}
+
+// Returns what is wrong, if anything.
+std::string read_records(Trace& trace, Bytes records, const Window& window) {
+  RecordCursor cursor(records);
+  if (const auto first = cursor.next(); !first || !read_process(trace, *first)) return "its beginning is damaged";
+  const uint64_t started = trace.process->started_unix_ns;
+  trace.from = window.from - std::min(window.from, started);
+  trace.to = window.to - std::min(window.to, started);
+
+  Ledger& ledger = *trace.ledger;
+  bool in_window = trace.from == 0;
+  while (const auto record = cursor.next()) {
+    if (Event event; record->type == RecordType::event && record->read(event)) {
+      if (event.time > trace.to) continue;
+      // Starting the history afresh gives the window all of its resolution. A checkpoint can only be sliced.
+      if (!in_window && event.time >= trace.from) {
+        in_window = true;
+        if (ledger.totals().last_time <= trace.from && !ledger.restart_history(trace.from)) throw std::bad_alloc();
+      }
+    }
+    const Ledger::Status status = ledger.read(*record);
+    if (status == Ledger::Status::out_of_memory) throw std::bad_alloc();
+    if (status == Ledger::Status::malformed || (status == Ledger::Status::not_mine && !read_definition(trace, *record)))
+      return "it holds a record that makes no sense";
+  }
+  if (cursor.remaining() == 0) return "";
+  return fmt::format("it is damaged at byte {}", sizeof(FileHeader) + records.size() - cursor.remaining());
+}
+
+void parse(Trace& trace, Bytes header_bytes, Bytes file, const Window& window) {
+  FileHeader header;
+  if (!Record{{}, header_bytes}.read(header) || file.size() < sizeof header || header.magic != kMagic) {
+    trace.damage = "it does not begin as a trace does";
+    return;
+  }
+  if (header.version != kFormatVersion)
+    throw UserError("{} has trace format {}, and this gpuleak reads format {}: it is damaged, or needs a newer gpuleak",
+                    trace.path.string(), header.version, kFormatVersion);
+  const auto commit = Commit::unpack(header.commit);
+  const bool plausible = commit && commit->length >= sizeof header;
+  const size_t length = plausible ? std::min<uint64_t>(commit->length, file.size()) : file.size();
+  trace.damage = read_records(trace, file.subspan(sizeof header, length - sizeof header), window);
+  if (!plausible) {
+    trace.damage = "its header is damaged";
+  } else if (length < commit->length) {
+    trace.damage = fmt::format("it is cut short, to {} of {} bytes", length, commit->length);
+  } else if (commit->stopped) {
+    trace.stop_errno = header.stop_errno != 0 ? header.stop_errno : EIO;
+  }
+}
+
+}  // namespace
+
+TraceHead read_trace_head(const std::filesystem::path& path) {
+  TraceHead head{path};
+  const MappedFile file(path);
+  if (file.contents().size() < sizeof(FileHeader)) return head;
+  if (const auto first = RecordCursor(file.contents().subspan(sizeof(FileHeader))).next()) read_process(head, *first);
+  return head;
+}
+
+Trace read_trace(const std::filesystem::path& path, const Window& window) {
+  Trace trace;
+  trace.path = path;
+  const MappedFile file(path);
+  parse(trace, file.header(), file.contents(), window);
+  return trace;
+}
+
+void parse_trace(Trace& trace, Bytes file, const Window& window) { parse(trace, file, file, window); }
+
+}  // namespace gpuleak

@@ -1,0 +1,22 @@
+// The parts of a report that every form words alike.
+#pragma once
+
+#include "report/model/report.h"
+
+namespace gpuleak {
+
+// With control characters and invalid UTF-8 replaced, so that a name from the traced program stays text.
+std::string printable(std::string_view text);
+
+std::string command_text(const std::vector<std::string>& command);
+std::string headline(const Report& report);  // what follows the verdict on the first line
+std::string title(const Finding& finding);   // "gl texture on device 0"
+std::string rate_text(const Finding& finding);
+std::string frame_text(const Frame& frame);
+std::string involved_text(const Finding& finding);
+std::string holding_text(const Holding& holding);
+std::string failure_text(const FailedAllocation& failure);
+std::string coverage_text(const Report& report);
+std::string sparkline(const Plot& plot, size_t width);
+
+}  // namespace gpuleak

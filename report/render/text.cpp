@@ -1,0 +1,200 @@
+#include "report/render/text.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "report/model/words.h"
+#include "report/render/phrases.h"
+#include "report/render/screen.h"
+
+namespace gpuleak {
+namespace {
+
+// Findings are shown whole while they start above the first of these rows, and one row each until the second.
+constexpr size_t kRowsForWhole = 18, kRowsForBrief = 32;
+constexpr size_t kShownGaps = 3, kShownFrames = 4, kShownHoldings = 3;
+
+Ink ink_of(Severity severity) {
+  return severity == Severity::error ? Ink::red : severity == Severity::warning ? Ink::yellow : Ink::dim;
+}
+
+// The call, the frame that the user's line called, and then the user's own frames.
+Stack short_stack(const Stack& stack) {
+  auto user = std::ranges::find_if(stack, [](const Frame& frame) { return frame.user && frame.line; });
+  if (user == stack.end()) user = std::ranges::find_if(stack, &Frame::user);
+  Stack shown;
+  for (auto frame = stack.begin(); frame != stack.end() && shown.size() < kShownFrames; ++frame) {
+    const bool leads_in = frame == stack.begin() || (frame + 1 == user && frame->function);
+    if (leads_in || (user == stack.end() ? frame->function.has_value()
+                                         : frame >= user && frame->user && frame->function != "_start"))
+      shown.push_back(*frame);
+  }
+  return shown;
+}
+
+class TextWriter {
+ public:
+  TextWriter(const Report& report, const TextStyle& style)
+      : report_(report), verbose_(style.verbose), screen_(style.colour, style.width) {}
+
+  std::string write() {
+    verdict();
+    gaps();
+    failures();
+    findings();
+    if (verbose_) processes();
+    footer();
+    return screen_.text();
+  }
+
+ private:
+  size_t limit(size_t shown) const { return verbose_ ? SIZE_MAX : shown; }
+
+  void verdict() {
+    std::string word = name_of(report_.verdict);
+    std::ranges::transform(word, word.begin(), [](unsigned char letter) { return std::toupper(letter); });
+    const Ink ink = report_.verdict == Verdict::leak    ? Ink::red
+                    : report_.verdict == Verdict::clean ? Ink::green
+                                                        : Ink::yellow;
+    screen_.unwrapped_line(fmt::format("gpuleak: {}: ", word), ink, headline(report_));
+  }
+
+  void gaps() {
+    for (size_t index = 0; index < report_.gaps.size(); ++index) {
+      if (index == 0) screen_.blank();
+      if (index == limit(kShownGaps))
+        return screen_.field("", fmt::format("and {} more (-v)", report_.gaps.size() - index));
+      screen_.field("cause", report_.gaps[index].cause);
+      screen_.field("remedy", report_.gaps[index].remedy);
+    }
+  }
+
+  void failures() {
+    size_t shown = 0;
+    for (const Process& process : report_.processes) {
+      for (const FailedAllocation& failure : process.failed_allocations) {
+        if (shown++ == limit(1)) return;
+        screen_.blank();
+        screen_.line("out of memory: ", Ink::yellow, failure_text(failure));
+        for (size_t index = 0; index < std::min(failure.held.size(), limit(kShownHoldings)); ++index)
+          screen_.clipped_field(index == 0 ? "held" : "", holding_text(failure.held[index]));
+      }
+    }
+  }
+
+  void findings() {
+    bool brief_began = false;
+    for (const Finding& finding : report_.findings) {
+      // A resource that is left mapped is broken for GL, however little it holds.
+      const bool matters = finding.severity != Severity::note || finding.resource == "graphics_map";
+      if (verbose_ || (matters && screen_.rows() < kRowsForWhole &&
+                       (finding.severity == Severity::error || report_.verdict != Verdict::leak))) {
+        whole(finding);
+      } else if (matters && screen_.rows() < kRowsForBrief) {
+        if (!std::exchange(brief_began, true)) screen_.blank();
+        brief(finding);
+      } else {
+        ++(matters ? hidden_findings_ : hidden_notes_);
+      }
+    }
+  }
+
+  std::string where(const Finding& finding) const {
+    if (report_.processes.size() < 2) return "";
+    return finding.rank ? fmt::format(", rank {}", *finding.rank) : fmt::format(", pid {}", finding.pid);
+  }
+
+  void whole(const Finding& finding) {
+    screen_.blank();
+    screen_.line(name_of(finding.kind) + ": ", ink_of(finding.severity), title(finding) + where(finding), Ink::bold);
+    screen_.field("what", finding.summary);
+    if (const std::string rate = rate_text(finding); !rate.empty())
+      screen_.field("rate", fmt::format("{}  +{}", sparkline(finding.plot, 24), rate));
+    if (finding.culprit) {
+      const Culprit& culprit = *finding.culprit;
+      const std::string place = culprit.file ? fmt::format("{}:{} in ", *culprit.file, culprit.line.value_or(0)) : "";
+      screen_.field("line", place + short_function(culprit.function.value_or("?")), Ink::bold);
+      if (culprit.source) screen_.clipped_field("", *culprit.source);
+    }
+    stack("stack", finding.stack);
+    if (verbose_ && finding.threads.started_by) stack("thread", *finding.threads.started_by);
+    for (size_t index = 0; index < std::min(finding.includes.size(), limit(1)); ++index) {
+      const size_t more = verbose_ ? 0 : finding.includes.size() - 1;
+      screen_.clipped_field(index == 0 ? "with" : "", holding_text(finding.includes[index]) +
+                                                          (more != 0 ? fmt::format(", and {} more (-v)", more) : ""));
+    }
+    records(finding);
+    screen_.field("on", involved_text(finding));
+    screen_.field("why", finding.evidence);
+    screen_.field("fix", finding.advice);
+    if (verbose_) screen_.field("id", finding.id);
+  }
+
+  void records(const Finding& finding) {
+    const size_t first = finding.records.size() - std::min(finding.records.size(), limit(4));
+    for (size_t index = first; index < finding.records.size(); ++index) {
+      const RecordRequest& step = finding.records[index];
+      screen_.field(index == first ? "steps" : "",
+                    fmt::format("at {}: a request of {} took it to {}", duration_text(step.seconds),
+                                size_text(step.request_bytes), size_text(step.held_bytes)));
+    }
+  }
+
+  void stack(std::string_view label, const Stack& frames) {
+    if (!verbose_) {
+      std::vector<std::string> names;
+      for (const Frame& frame : short_stack(frames))
+        names.push_back(names.empty() ? frame.function.value_or("?") : frame_text(frame));
+      return screen_.field(label, join(names, " < "));
+    }
+    for (const Frame& frame : frames)
+      screen_.clipped_field(std::exchange(label, ""), frame_text(frame), frame.user ? Ink::bold : Ink::plain);
+  }
+
+  void brief(const Finding& finding) {
+    const std::string rate = rate_text(finding);
+    screen_.clipped_line(
+        name_of(finding.kind) + ": ", ink_of(finding.severity),
+        fmt::format("{}{}{}: {}", title(finding), finding.culprit ? " at " + place_text(*finding.culprit) : "",
+                    where(finding),
+                    rate.empty() || finding.severity != Severity::error ? finding.summary : "+" + rate));
+  }
+
+  void processes() {
+    for (const Process& process : report_.processes) {
+      screen_.blank();
+      screen_.line(fmt::format("process {}: ", process.pid), Ink::bold, command_text(process.command));
+      screen_.field("state", fmt::format("{} after {}, {}", process.state, duration_text(process.seconds),
+                                         count_text(process.events, "event")));
+      for (const Holding& held : process.held)
+        screen_.field(&held == process.held.data() ? "held" : "", held.domain + ": " + holding_text(held));
+    }
+  }
+
+  void footer() {
+    screen_.blank();
+    std::vector<std::string> remarks = report_.remarks;
+    for (const auto& [domain, coverage] : report_.coverage)
+      for (const std::string& note : coverage.notes)
+        if (std::ranges::find(remarks, note) == remarks.end()) remarks.push_back(note);
+    for (size_t index = 0; index < std::min(remarks.size(), limit(3)); ++index)
+      screen_.line("", Ink::plain, remarks[index]);
+    std::vector<std::string> more;
+    if (hidden_findings_ != 0) more.push_back(count_text(hidden_findings_, "more finding"));
+    if (hidden_notes_ != 0) more.push_back(count_text(hidden_notes_, "note"));
+    screen_.line("", Ink::plain,
+                 coverage_text(report_) + (more.empty() ? "" : fmt::format(" -v shows {}.", join(more, " and "))),
+                 Ink::dim);
+  }
+
+  const Report& report_;
+  const bool verbose_;
+  Screen screen_;
+  size_t hidden_findings_ = 0, hidden_notes_ = 0;
+};
+
+}  // namespace
+
+std::string to_text(const Report& report, const TextStyle& style) { return TextWriter(report, style).write(); }
+
+}  // namespace gpuleak

@@ -1,0 +1,95 @@
+#include "report/verdict/blind_spots.h"
+
+#include <algorithm>
+
+#include "report/model/words.h"
+
+namespace gpuleak {
+namespace {
+
+// A few can come from the driver's private entry points.
+constexpr uint64_t kToleratedUnknownFrees = 4;
+
+void add_coverage_note(Report& report, const char* domain, const std::string& text) {
+  auto& notes = report.coverage[domain].notes;
+  if (std::ranges::find(notes, text) == notes.end()) notes.push_back(text);
+}
+
+void add_note(Report& report, const Trace& trace, const Note& note) {
+  const std::string who = process_text(trace);
+  const auto gap = [&report](std::string cause, std::string remedy) {
+    report.gaps.push_back({std::move(cause), std::move(remedy)});
+  };
+  switch (note.code) {
+    case NoteCode::unknown_python: {
+      const std::string text =
+          fmt::format("Python {} is not known, so stacks have native frames only; 3.9 to 3.14 are.", note.subject);
+      for (size_t domain = 0; domain < kDomainNames.size(); ++domain)
+        if (saw(trace, static_cast<Domain>(domain))) add_coverage_note(report, kDomainNames[domain].data(), text);
+      return;
+    }
+    case NoteCode::unknown_variant:
+      add_coverage_note(report, "cuda", fmt::format("A newer form of {} was passed through untraced.", note.subject));
+      if (saw(trace, Domain::cuda))
+        gap(fmt::format("{} was given a form of {} that is newer than this gpuleak, and its calls were not traced.",
+                        who, note.subject),
+            "Update gpuleak, or use a CUDA runtime no newer than 13.0.");
+      return;
+    case NoteCode::too_many_drivers:
+      return gap(fmt::format("{} got {} from more libraries than can be traced at once.", who, note.subject),
+                 "Load fewer GL or CUDA providers in one process.");
+    case NoteCode::bypassed_hooks:
+      if (saw_gpu(trace) || trace.ledger->totals().exited == 0 ||
+          std::ranges::count(trace.notes, NoteCode::unseen_use, &Note::code) != 0)
+        gap(fmt::format("{} in {} calls the driver directly, past the hooks.", note.subject, who),
+            "Load it without RTLD_DEEPBIND.");
+      return;
+    case NoteCode::unseen_use:
+      return gap(fmt::format("{} used {} by a way that the hooks do not cover.", who, note.subject),
+                 "Load GPU libraries with plain dlopen and dlsym: not RTLD_DEEPBIND, dlmopen, dlvsym or a loader of "
+                 "your own.");
+    case NoteCode::foreign_context:
+      return gap(fmt::format("{} used a {} context that was made current past the hooks.", who, note.subject),
+                 "Load the library that makes it without RTLD_DEEPBIND.");
+    case NoteCode::untraced_api:
+      return gap(fmt::format("{} used Vulkan or OpenCL ({}), which gpuleak does not trace.", who, note.subject),
+                 "Check that part with its API's own tools, and pass --fail-on leak to gate on the rest.");
+  }
+}
+
+}  // namespace
+
+bool saw(const Trace& trace, Domain domain) {
+  return (trace.ledger->totals().domains_seen >> static_cast<unsigned>(domain) & 1) != 0;
+}
+
+bool saw_gpu(const Trace& trace) {
+  return saw(trace, Domain::cuda) || saw(trace, Domain::torch) || saw(trace, Domain::gl) || saw(trace, Domain::egl);
+}
+
+std::string process_text(const TraceHead& trace) {
+  if (!trace.process) return trace.path.string();
+  return fmt::format("{} (pid {})", base_name(trace.command.empty() ? trace.executable : trace.command[0]),
+                     trace.process->pid);
+}
+
+void add_blind_spots(Report& report, const Trace& trace) {
+  if (!trace.damage.empty())
+    report.gaps.push_back({fmt::format("Part of {} is lost: {}.", trace.path.string(), trace.damage),
+                           "Copy the trace again, whole, or record it again."});
+  if (trace.stop_errno != 0)
+    report.gaps.push_back({fmt::format("Recording of {} stopped early, and later events were lost: {}.",
+                                       process_text(trace), std::strerror(trace.stop_errno)),
+                           "Make room in the trace folder, or choose another with --output."});
+  for (const Note& note : trace.notes) add_note(report, trace, note);
+
+  const Totals& totals = trace.ledger->totals();
+  if (totals.unknown_frees > kToleratedUnknownFrees && totals.graph_allocations == 0 && trace.process &&
+      trace.process->forked == 0)
+    report.gaps.push_back(
+        {fmt::format("{} freed {} that were not seen being made.", process_text(trace),
+                     count_text(totals.unknown_frees, "CUDA allocation")),
+         "Find the library that allocates past the hooks; one loaded with RTLD_DEEPBIND or dlmopen does."});
+}
+
+}  // namespace gpuleak

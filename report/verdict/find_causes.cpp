@@ -1,0 +1,226 @@
+#include <algorithm>
+#include <map>
+
+#include "report/verdict/cause.h"
+#include "report/verdict/high_water.h"
+
+namespace gpuleak {
+namespace {
+
+using Group = std::vector<SiteId>;
+
+class GroupJudge {
+ public:
+  GroupJudge(const Evidence& evidence, const Group& group)
+      : trace_(evidence.trace),
+        group_(group),
+        key_(evidence.sites[group[0]].key),
+        sites_(is_running_threads(evidence) ? evidence.to_the_end : evidence.sites),
+        timeline_(sites_.timeline()) {}
+
+  std::optional<Cause> judge() {
+    switch (key_.measure) {
+      case Measure::held: return judge_held();
+      case Measure::migrations: return judge_migrations();
+      case Measure::misuses: return judge_misuses();
+      default: return std::nullopt;
+    }
+  }
+
+ private:
+  // A pool's threads go on working unseen, so for them a quiet end of the run is not idle time.
+  bool is_running_threads(const Evidence& evidence) const {
+    return key_.resource == Resource::thread &&
+           std::ranges::none_of(group_, [&](SiteId id) { return evidence.sites[id].holder == Resource::thread; });
+  }
+  bool is_sized() const { return key_.measure == Measure::held && has(key_.resource, kSized); }
+
+  std::pair<Growth, Quantity> judge_sites(const Group& sites) const {
+    Growth objects = judge_growth(sites_.series(sites, Quantity::objects), timeline_);
+    if (!is_sized() || objects.trend == Trend::leak) return {std::move(objects), Quantity::objects};
+    Growth bytes = judge_growth(sites_.series(sites, Quantity::bytes), timeline_);
+    if (bytes.trend > objects.trend) return {std::move(bytes), Quantity::bytes};
+    return {std::move(objects), Quantity::objects};
+  }
+
+  // A small leak can hide among its line's other stacks.
+  Group members_that_leak() const {
+    Group leaking;
+    for (const SiteId id : group_)
+      if (group_.size() > 1 && judge_sites({id}).first.trend == Trend::leak) leaking.push_back(id);
+    return leaking;
+  }
+
+  // Leaves out the stacks that only set up, or that give everything back.
+  Group contributors(const Growth& growth, Quantity quantity) const {
+    if (group_.size() == 1 || growth.of_peaks) return group_;
+    const double from = timeline_[growth.first].share(), span = timeline_[growth.last].share() - from;
+    const size_t set_up = timeline_.slot_at(from + span / 20);
+    const double usual =
+        (growth.floor.at(growth.last) - growth.floor.at(growth.warm)) / std::max(1, growth.windows_risen);
+    Group kept;
+    for (const SiteId id : group_) {
+      const Series series = sites_.series(id, quantity);
+      const Floor floor = floor_of(series, growth.limit);
+      const bool lasts = series[growth.warm].last > 0 || series[growth.last].high > 0;
+      if (floor.live() > 0 && lasts && !only_temporaries(series, floor) &&
+          (floor.live() > floor.at(set_up) || floor.live() <= usual))
+        kept.push_back(id);
+    }
+    return kept.empty() ? group_ : kept;
+  }
+
+  static bool only_temporaries(const Series& series, const Floor& floor) {
+    size_t returns_to_zero = 0;
+    for (size_t slot = 1; slot + 1 < floor.levels.size(); ++slot)
+      returns_to_zero += series[slot].high > 0 && floor.at(slot) == 0;
+    return returns_to_zero > 0 && floor.before(floor.levels.size() * 9 / 10) == 0;
+  }
+
+  // Objects that are replaced one by one move from the line that first made them to the line that remakes them.
+  bool only_replaces_others(const Growth& growth, Quantity quantity) const {
+    constexpr int kParts = 8;
+    Group others;
+    for (SiteId id = 1; id <= sites_.count(); ++id) {
+      const SiteKey& key = sites_[id].key;
+      if (key.measure == key_.measure && key.resource == key_.resource && key.device == key_.device &&
+          !std::ranges::binary_search(group_, id))
+        others.push_back(id);
+    }
+    const Series rest = sites_.series(others, quantity);
+    const double from = timeline_[growth.warm].share(), span = timeline_[growth.last].share() - from;
+    const auto level = [&](int part) {
+      return rest[timeline_.slot_at(from + span * part / kParts) - (part == kParts ? 1 : 0)].last;
+    };
+    int falls = 0;
+    for (int part = 0; part < kParts; ++part) falls += level(part + 1) < level(part) ? 1 : 0;
+    return falls > kParts / 2 &&
+           level(0) - level(kParts) >= 0.75 * (growth.floor.at(growth.last) - growth.floor.at(growth.warm));
+  }
+
+  Cause measure(Kind kind, Group sites, Growth growth) const {
+    Cause cause{.kind = kind, .growth = std::move(growth)};
+    const bool grows = cause.growth.trend == Trend::leak;
+    const Series objects = sites_.series(sites, Quantity::objects), bytes = sites_.series(sites, Quantity::bytes);
+    const auto fill = [&](const Series& series, auto& live, auto& each_second, auto& each_step) {
+      const Floor floor = floor_like(cause.growth, series, timeline_);
+      live = static_cast<uint64_t>(kind == Kind::unmatched ? series.back().last : floor.live());
+      if (!grows) return;
+      each_second = per_second(floor, cause.growth, timeline_);
+      each_step = per_step(floor, cause.growth, timeline_);
+    };
+    fill(objects, cause.live.objects, cause.rate.objects_per_second, cause.rate.objects_per_step);
+    if (is_sized()) fill(bytes, cause.live.bytes, cause.rate.bytes_per_second, cause.rate.bytes_per_step);
+    const bool by_bytes = cause.live.bytes.value_or(0) != 0;
+    const size_t end = grows && !cause.growth.stopped ? cause.growth.floor.levels.size() - 1 : timeline_.slots() - 1;
+    cause.plot = plot_of(by_bytes ? bytes : objects, timeline_, by_bytes ? Quantity::bytes : Quantity::objects, end);
+    const size_t at = kind == Kind::unmatched ? timeline_.slots() - 1 : cause.growth.last;
+    std::ranges::stable_sort(sites, std::greater(), [&](SiteId id) {
+      const Level level = sites_.level_in(id, at);
+      return std::pair(level.bytes, level.objects);
+    });
+    cause.sites = std::move(sites);
+    return cause;
+  }
+
+  std::optional<Cause> judge_held() const {
+    auto [growth, quantity] = judge_sites(group_);
+    if (is_sized()) {
+      if (auto steps = high_water_steps(sites_.series(group_, Quantity::bytes), timeline_); !steps.empty()) {
+        Cause cause = measure(Kind::high_water, group_,
+                              {.floor = growth.floor, .last = timeline_.slot_at_second(steps.back().seconds)});
+        cause.live.bytes = steps.back().held_bytes;
+        cause.live.objects = std::max<uint64_t>(1, cause.live.objects.value_or(0));
+        cause.records = std::move(steps);
+        return cause;
+      }
+    }
+    if (growth.trend == Trend::leak && only_replaces_others(growth, quantity))
+      growth.trend = Trend::bounded;
+    else if (growth.trend == Trend::leak)
+      return measure(Kind::leak, contributors(growth, quantity), growth);
+    else if (const Group leaking = members_that_leak(); !leaking.empty()) {
+      Growth together = judge_sites(leaking).first;
+      return measure(Kind::leak, leaking, together.trend == Trend::leak ? together : judge_sites({leaking[0]}).first);
+    }
+
+    const Series objects = sites_.series(group_, Quantity::objects);
+    const bool left_over = objects.back().last > 0, lasted = objects[timeline_.slot_at(0.9)].high > 0;
+    if (growth.trend == Trend::undecided) return measure(left_over ? Kind::unmatched : Kind::bounded, group_, growth);
+    if (growth.trend == Trend::bounded && (left_over || lasted)) return measure(Kind::bounded, group_, growth);
+    // A process that has not exited may just be in the middle of a step.
+    const size_t late = timeline_.slot_at(0.75);
+    const bool in_flight = trace_.ledger->totals().exited == 0 && key_.resource != Resource::graphics_map &&
+                           growth.floor.levels.size() > late + 1 && growth.floor.at(late) == 0;
+    if (left_over && !in_flight) return measure(Kind::unmatched, group_, growth);
+    return std::nullopt;
+  }
+
+  std::optional<Cause> judge_migrations() const {
+    Growth growth = judge_sites(group_).first;
+    if (growth.trend != Trend::leak) return std::nullopt;
+    return measure(Kind::thread_migration, group_, std::move(growth));
+  }
+
+  std::optional<Cause> judge_misuses() const {
+    const Series counts = sites_.series(group_, Quantity::objects);
+    if (counts.back().last <= counts.front().low) return std::nullopt;
+    return measure(Kind::misuse, group_, {.floor = floor_of(counts), .last = counts.size() - 1});
+  }
+
+  const Trace& trace_;
+  const Group& group_;
+  const SiteKey key_;
+  const Sites& sites_;
+  const Timeline& timeline_;
+};
+
+}  // namespace
+
+std::vector<Group> group_sites(Evidence& evidence) {
+  std::map<std::tuple<std::string, Measure, Resource, int8_t, uint8_t>, size_t> numbers;
+  std::vector<Group> groups;
+  for (SiteId id = 1; id <= evidence.sites.count(); ++id) {
+    const SiteKey& key = evidence.sites[id].key;
+    const auto [entry, is_new] = numbers.try_emplace(
+        {evidence.stacks.origin(key.stack).key, key.measure, key.resource, key.device, key.detail}, groups.size());
+    if (is_new) groups.emplace_back();
+    groups[entry->second].push_back(id);
+  }
+  return groups;
+}
+
+std::vector<Cause> find_causes(Evidence& evidence) {
+  std::vector<Cause> causes;
+  for (const Group& group : group_sites(evidence))
+    if (auto cause = GroupJudge(evidence, group).judge()) causes.push_back(std::move(*cause));
+  return causes;
+}
+
+Plot plot_of(const Series& series, const Timeline& timeline, Quantity quantity, size_t last_slot) {
+  constexpr int kValues = 48;
+  Plot plot{timeline[0].seconds, timeline[last_slot + (last_slot + 1 == timeline.slots() ? 1 : 0)].seconds,
+            quantity == Quantity::bytes ? "bytes" : "objects"};
+  size_t from = 0;
+  for (int index = 1; index <= kValues; ++index) {
+    const double until = plot.from_seconds + (plot.to_seconds - plot.from_seconds) * index / kValues;
+    const size_t to = std::clamp(timeline.slot_at_second(until), std::min(from, last_slot), last_slot);
+    double highest = from > to ? series[to].last : 0;
+    for (; from <= to; ++from) highest = std::max(highest, series[from].high);
+    plot.values.push_back(static_cast<uint64_t>(std::max(highest, 0.0)));
+  }
+  return plot;
+}
+
+Severity severity_of(const Cause& cause) {
+  switch (cause.kind) {
+    case Kind::thread_migration: return cause.live.bytes ? Severity::error : Severity::warning;
+    case Kind::high_water:
+    case Kind::misuse: return Severity::warning;
+    case Kind::bounded:
+    case Kind::unmatched: return Severity::note;
+    default: return Severity::error;
+  }
+}
+
+}  // namespace gpuleak

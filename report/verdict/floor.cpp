@@ -1,0 +1,70 @@
+#include "report/verdict/floor.h"
+
+#include <algorithm>
+
+namespace gpuleak {
+
+Floor floor_of(const Series& series, size_t limit) {
+  size_t count = series.empty() ? 0 : std::min(limit, series.size() - 1) + 1;
+  while (count > 0 && series[count - 1].acquires == 0) --count;
+  Floor floor{std::vector<double>(count), series.empty() ? 0 : series[0].low};
+  if (count == 0) return floor;
+
+  const size_t cut = count - 1;
+  bool has_temporaries = false;
+  for (size_t slot = cut; slot-- > 0;) {
+    const double later = slot + 1 == cut ? series[slot].last : std::min(series[slot + 1].low, floor.levels[slot + 1]);
+    floor.levels[slot] = std::min(series[slot].last, later);
+    has_temporaries = has_temporaries || series[slot].high > floor.levels[slot];
+  }
+  // The last acquire's slot may also hold the teardown.
+  const double before = floor.before(cut), at_end = series.back().last;
+  floor.levels[cut] = at_end > before ? at_end : has_temporaries ? before : series[cut].high;
+  floor.start = std::min(floor.start, floor.levels[0]);
+  return floor;
+}
+
+Dips dips_of(const Series& series, const Floor& floor, const Timeline& timeline) {
+  constexpr double kShort = 0.03;
+  Dips dips;
+  std::vector<double> depths;
+  const auto excess = [&](size_t slot) { return series[slot].high - floor.at(slot); };
+  for (size_t first = 0; first + 1 < floor.levels.size(); ++first) {
+    if (excess(first) <= 0) continue;
+    size_t last = first;
+    double depth = excess(first);
+    while (last + 2 < floor.levels.size() && series[last].last > floor.at(last)) {
+      depth = std::max(depth, excess(++last));
+      if (series[last].low <= floor.at(last - 1)) break;
+    }
+    // Something large that was held for a while and then freed is not a tooth of a sawtooth: those are climbed.
+    const double from = timeline[first].share(), length = timeline[last + 1].share() - from;
+    if (length < kShort || excess(timeline.slot_at(from + length / 4)) < 0.8 * depth)
+      dips.longest = std::max(dips.longest, length);
+    depths.push_back(depth);
+    first = last;
+  }
+  dips.any = !depths.empty();
+  std::ranges::sort(depths);
+  if (depths.size() >= 3) dips.usual_depth = depths[depths.size() / 2];
+  return dips;
+}
+
+Series peaks_of(const Series& series, const Timeline& timeline) {
+  constexpr double kWindow = 1.0 / 32;
+  Series peaks(series.size());
+  double level = 0;
+  for (size_t slot = 0; slot < series.size();) {
+    size_t end = slot + 1;
+    if (series[slot].acquires != 0) {
+      end = std::max(end, timeline.slot_at(timeline[slot].share() + kWindow) + 1);
+      const double before = level;
+      level = std::ranges::max_element(series.begin() + slot, series.begin() + end, {}, &Sample::high)->high;
+      peaks[slot++] = {std::min(before, level), level, level, 1};
+    }
+    for (; slot < end; ++slot) peaks[slot] = {level, level, level};
+  }
+  return peaks;
+}
+
+}  // namespace gpuleak

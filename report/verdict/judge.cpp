@@ -1,0 +1,179 @@
+#include "report/verdict/judge.h"
+
+#include <algorithm>
+
+#include "report/model/words.h"
+#include "report/read/files.h"
+#include "report/verdict/blind_spots.h"
+#include "report/verdict/describe.h"
+
+namespace gpuleak {
+namespace {
+
+constexpr size_t kNotesPerProcess = 40;
+constexpr double kShortestRun = 0.1;
+constexpr double kEnoughRepeats = 40;
+
+double seconds_of(uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e9; }
+
+// A writer keeps its trace mapped for as long as it lives.
+bool is_running(const Trace& trace) {
+  return read_if_there(fmt::format("/proc/{}/maps", trace.process->pid)).find(trace.path.filename().string()) !=
+         std::string::npos;
+}
+
+std::vector<FailedAllocation> failed_allocations(Evidence& evidence) {
+  std::vector<FailedAllocation> failures;
+  for (const auto& group : group_sites(evidence)) {
+    const Site& site = evidence.sites[group.back()];
+    if (site.key.measure != Measure::failed_allocations) continue;
+    const Series counts = evidence.sites.series(group, Quantity::objects);
+    const Floor floor = floor_of(counts);
+    if (floor.levels.empty()) continue;
+    const size_t slot = floor.levels.size() - 1;
+    failures.push_back({call_of(evidence.stacks.frames(site.key.stack)).value_or(""),
+                        static_cast<uint64_t>(counts.back().last - floor.start), counts[slot].request,
+                        evidence.sites.timeline()[slot].seconds, device_of(site.key),
+                        evidence.stacks.culprit(site.key.stack), holders_in(evidence, slot, device_of(site.key))});
+  }
+  return failures;
+}
+
+Process describe_process(Evidence& evidence) {
+  const Trace& trace = evidence.trace;
+  const Totals& totals = trace.ledger->totals();
+  return {.pid = trace.process->pid,
+          .parent = trace.process->parent,
+          .host = trace.host,
+          .rank = trace.process->rank < 0 ? std::nullopt : std::optional(trace.process->rank),
+          .command = trace.command,
+          .state = totals.exited != 0  ? "exited"
+                   : is_running(trace) ? "running"
+                                       : "ended",
+          .seconds = seconds_of(totals.last_time),
+          .events = totals.events,
+          .steps = static_cast<uint64_t>(evidence.sites.timeline().end().steps),
+          .hooked_lookups = {{"dlsym", totals.lookups[0]}, {"resolver", totals.lookups[1]}},
+          .held = totals_left(evidence),
+          .failed_allocations = failed_allocations(evidence)};
+}
+
+// What every program holds to the end says nothing about leaks.
+bool holds_gpu_objects(const Process& process) {
+  return std::ranges::any_of(process.held, [](const Holding& held) {
+    return held.domain != "thread" && held.domain != "host" && held.resource != "context" &&
+           held.resource != "display" && held.resource != "library";
+  });
+}
+
+bool ran_long_enough(const Evidence& evidence) {
+  const Timeline& timeline = evidence.sites.timeline();
+  return timeline.end().seconds - timeline[0].seconds + timeline.idle_after() >= kShortestRun ||
+         std::max(timeline.end().steps, timeline.end().work) >= kEnoughRepeats ||
+         std::ranges::any_of(timeline.sites,
+                             [](const Busy& site) { return site.gives_back && site.slots >= kEnoughRepeats; });
+}
+
+auto size_of(const Amount& live) { return std::pair(live.bytes.value_or(0), live.objects.value_or(0)); }
+
+class JobJudge {
+ public:
+  explicit JobJudge(Symbols& symbols) : symbols_(symbols) {
+    for (const std::string_view domain : kDomainNames) report_.coverage[std::string(domain)];
+  }
+
+  void add(const Trace& trace) {
+    add_blind_spots(report_, trace);
+    if (!trace.process) return;
+    for (size_t domain = 0; domain < kDomainNames.size(); ++domain)
+      report_.coverage[kDomainNames[domain].data()].seen |= saw(trace, static_cast<Domain>(domain));
+    Evidence evidence(trace, symbols_);
+    const Process& process = report_.processes.emplace_back(describe_process(evidence));
+    started_ = std::min(started_, trace.process->started_unix_ns);
+    ended_ = std::max(ended_, trace.process->started_unix_ns + trace.ledger->totals().last_time);
+
+    std::vector<Cause> causes = find_causes(evidence);
+    merge_causes(causes, evidence);
+    weigh_length(evidence, process, causes);
+    keep_largest_notes(causes);
+    for (Finding& finding : describe(causes, evidence)) {
+      finding.pid = process.pid;
+      finding.host = process.host;
+      finding.rank = process.rank;
+      report_.findings.push_back(std::move(finding));
+    }
+  }
+
+  Report finish(const Job& job) {
+    report_.version = GPULEAK_VERSION;
+    report_.seconds = seconds_of(ended_ - std::min(started_, ended_));
+    if (!report_.processes.empty()) report_.command = report_.processes.front().command;
+    for (const LaunchRecord& launch : job.launches) {
+      report_.gaps.insert(report_.gaps.end(), launch.gaps.begin(), launch.gaps.end());
+      if (report_.command_status.value_or(0) == 0) report_.command_status = launch.status;
+      if (&launch == job.launches.data()) report_.command = launch.command;
+    }
+    if (report_.gaps.empty() &&
+        std::ranges::none_of(report_.coverage, [](const auto& entry) { return entry.second.seen; }))
+      report_.gaps.push_back(
+          {"Nothing was seen: no traced process acquired anything.",
+           "Check that the command does its work itself, and not in a container, a daemon or on another host."});
+    // A short helper beside a job that could be judged does not hold that job's verdict back.
+    if (too_short_ && (!gpu_process_was_judged_ || too_short_is_main_)) report_.gaps.push_back(*too_short_);
+    if (job.earlier_runs != 0)
+      report_.remarks.push_back(fmt::format("{} in the same folder left out; name trace files to judge them.",
+                                            count_text(job.earlier_runs, "earlier run")));
+    if (const auto files = symbols_.unusable_files(); !files.empty())
+      report_.remarks.push_back(fmt::format("No names or lines for {}{}: missing or rebuilt since the run.", files[0],
+                                            files.size() > 1 ? fmt::format(" and {} more", files.size() - 1) : ""));
+    return std::move(report_);
+  }
+
+ private:
+  void weigh_length(Evidence& evidence, const Process& process, const std::vector<Cause>& causes) {
+    const auto undecided =
+        std::ranges::find(causes, Trend::undecided, [](const Cause& cause) { return cause.growth.trend; });
+    const bool long_enough = ran_long_enough(evidence);
+    const std::string remedy = "Run it for longer: 50 steps over 0.2 s are enough.";
+    if (undecided != causes.end() &&
+        (saw_gpu(evidence.trace) || evidence.sites[undecided->site()].holder == Resource::thread)) {
+      too_short_ = {fmt::format("The run is too short to tell whether the growth at {} goes on.",
+                                place_text(evidence.stacks.frames(evidence.sites[undecided->site()].key.stack))),
+                    remedy};
+      too_short_is_main_ = too_short_is_main_ || long_enough;
+    } else if (!long_enough && holds_gpu_objects(process)) {
+      too_short_ = too_short_.value_or(
+          Gap{fmt::format("{} still held GPU objects, and its run is too short to tell.", process_text(evidence.trace)),
+              remedy});
+    } else {
+      gpu_process_was_judged_ = gpu_process_was_judged_ || (long_enough && saw_gpu(evidence.trace));
+    }
+  }
+
+  void keep_largest_notes(std::vector<Cause>& causes) {
+    std::ranges::stable_sort(causes, std::greater(), [](const Cause& cause) { return size_of(cause.live); });
+    size_t notes = 0;
+    report_.omitted_notes += std::erase_if(causes, [&notes](const Cause& cause) {
+      return severity_of(cause) == Severity::note && ++notes > kNotesPerProcess;
+    });
+  }
+
+  Symbols& symbols_;
+  Report report_;
+  uint64_t started_ = UINT64_MAX, ended_ = 0;
+  std::optional<Gap> too_short_;
+  bool too_short_is_main_ = false, gpu_process_was_judged_ = false;
+};
+
+}  // namespace
+
+Report judge_job(const Job& job, const Window& window, Symbols& symbols, const Progress& progress) {
+  JobJudge judge(symbols);
+  for (const TraceHead& head : job.traces) {
+    progress(&head - job.traces.data());
+    judge.add(read_trace(head.path, window));
+  }
+  return judge.finish(job);
+}
+
+}  // namespace gpuleak

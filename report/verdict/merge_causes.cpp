@@ -1,0 +1,96 @@
+#include <algorithm>
+#include <utility>
+
+#include "report/verdict/cause.h"
+
+namespace gpuleak {
+namespace {
+
+void add(auto& sum, const auto& more) {
+  if (more) sum = sum.value_or(0) + *more;
+}
+
+class Merger {
+ public:
+  Merger(std::vector<Cause>& causes, Evidence& evidence) : causes_(causes), evidence_(evidence) {}
+
+  // Moves each leak for which `belongs` names another into that one.
+  void fold(bool (Merger::*belongs)(const Cause&, const Cause&)) {
+    for (Cause& part : causes_) {
+      if (!is_open_leak(part)) continue;
+      const auto whole = std::ranges::find_if(causes_, [&](const Cause& other) {
+        return &other != &part && is_open_leak(other) && (this->*belongs)(part, other);
+      });
+      if (whole != causes_.end()) include(*whole, std::exchange(part, {}));
+    }
+    std::erase_if(causes_, [](const Cause& cause) { return cause.sites.empty(); });
+  }
+
+  // It was deleted, and lives on only because the other holds it.
+  bool is_pinned_by(const Cause& part, const Cause& whole) {
+    uint64_t pinned = 0;
+    for (const SiteId id : part.sites)
+      if (has_site(whole, site(id).holder_site)) pinned += site(id).peak_deferred;
+    return pinned != 0 && 2 * pinned >= part.live.objects;
+  }
+
+  bool is_in_contexts_of(const Cause& part, const Cause& whole) {
+    uint64_t contexts = 0;
+    for (const SiteId id : part.sites)
+      if (has_site(whole, site(id).key.context_site)) contexts += site(id).contexts;
+    return contexts > 2;
+  }
+
+  bool is_lesser_on_line_of(const Cause& part, const Cause& whole) {
+    const auto weight = [this](const Cause& cause) {
+      return std::tuple(is_context(site(cause.site()).key.resource), cause.live.bytes.value_or(0), cause.live.objects,
+                        &cause);
+    };
+    // Reserved addresses are the other half of the memory that is mapped into them.
+    const bool is_mapped_range = site(part.site()).key.resource == Resource::address_range &&
+                                 site(whole.site()).key.resource == Resource::physical_memory &&
+                                 part.live.objects == whole.live.objects;
+    return is_mapped_range || (origin(part) == origin(whole) && weight(part) < weight(whole));
+  }
+
+ private:
+  const Site& site(SiteId id) const { return evidence_.sites[id]; }
+  const std::string& origin(const Cause& cause) { return evidence_.stacks.origin(site(cause.site()).key.stack).key; }
+  static bool is_open_leak(const Cause& cause) { return cause.kind == Kind::leak && !cause.sites.empty(); }
+
+  static bool has_site(const Cause& cause, SiteId id) {
+    return std::ranges::find(cause.sites, id) != cause.sites.end() ||
+           std::ranges::any_of(cause.included, [id](const Cause& part) { return has_site(part, id); });
+  }
+
+  void include(Cause& whole, Cause part) const {
+    add(whole.live.bytes, part.live.bytes);
+    add(whole.rate.bytes_per_second, part.rate.bytes_per_second);
+    add(whole.rate.bytes_per_step, part.rate.bytes_per_step);
+    const auto &ours = traits(site(whole.site()).key.resource), &theirs = traits(site(part.site()).key.resource);
+    if (ours.name == theirs.name && ours.domain == theirs.domain) {
+      add(whole.live.objects, part.live.objects);
+      add(whole.rate.objects_per_second, part.rate.objects_per_second);
+      add(whole.rate.objects_per_step, part.rate.objects_per_step);
+    }
+    for (Cause& inner : std::exchange(part.included, {})) {
+      if (part.live.bytes && inner.live.bytes) *part.live.bytes -= *inner.live.bytes;
+      whole.included.push_back(std::move(inner));
+    }
+    whole.included.push_back(std::move(part));
+  }
+
+  std::vector<Cause>& causes_;
+  Evidence& evidence_;
+};
+
+}  // namespace
+
+void merge_causes(std::vector<Cause>& causes, Evidence& evidence) {
+  Merger merger(causes, evidence);
+  merger.fold(&Merger::is_pinned_by);
+  merger.fold(&Merger::is_in_contexts_of);
+  merger.fold(&Merger::is_lesser_on_line_of);
+}
+
+}  // namespace gpuleak
