@@ -11,19 +11,21 @@ namespace {
 constexpr size_t kGranule = 512;
 constexpr size_t kWorthDiscarding = 1 << 20;
 
+}  // namespace
+
 void discard_pages(uintptr_t address, size_t bytes) {
   const size_t page = getpagesize();
   const uintptr_t first = round_up(address, page);
+  if (first >= address + bytes) return;
   madvise(reinterpret_cast<void*>(first), (address + bytes - first) / page * page, MADV_DONTNEED);
 }
-
-}  // namespace
 
 void Arena::reserve() {
   void* memory = mmap(reinterpret_cast<void*>(preferred_start_), capacity_, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (memory == MAP_FAILED) return;
   madvise(memory, capacity_, MADV_DONTDUMP);
+  madvise(memory, capacity_, MADV_NOHUGEPAGE);
   start_ = reinterpret_cast<uintptr_t>(memory);
   gaps_[start_] = capacity_;
 }

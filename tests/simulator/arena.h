@@ -26,4 +26,7 @@ class Arena {
   std::map<uintptr_t, size_t> gaps_;
 };
 
+// Gives the host back the whole pages in a range of an arena. They read as zeros afterwards.
+void discard_pages(uintptr_t address, size_t bytes);
+
 }  // namespace simulator

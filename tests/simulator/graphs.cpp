@@ -62,6 +62,9 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
     const auto found = state().objects.find(std::exchange(capture, 0));
     require(found != state().objects.end(), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
     found->second.kind = Kind::kGraph;
+    for (auto& [handle, joined] : state().objects) {
+      if (joined.capture == found->first) joined.capture = 0;
+    }
     assign(required(graph), found->first);
   });
 }
@@ -78,6 +81,27 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
 
 CUresult cuStreamIsCapturing_ptsz(CUstream stream, CUstreamCaptureStatus* status) {
   return cuStreamIsCapturing(per_thread(stream), status);
+}
+
+CUresult cuStreamGetCaptureInfo_v3(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id, CUgraph* graph,
+                                   const CUgraphNode** dependencies, const CUgraphEdgeData** edges, size_t* count) {
+  return entry([&] {
+    const auto found = state().objects.find(capture_of(stream));
+    const bool active = found != state().objects.end();
+    required(status) = active ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+    if (!active) return;
+    if (id != nullptr) *id = found->second.serial;
+    if (graph != nullptr) assign(*graph, found->first);
+    if (dependencies != nullptr) *dependencies = nullptr;
+    if (edges != nullptr) *edges = nullptr;
+    if (count != nullptr) *count = 0;
+  });
+}
+
+CUresult cuStreamGetCaptureInfo_v3_ptsz(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id, CUgraph* graph,
+                                        const CUgraphNode** dependencies, const CUgraphEdgeData** edges,
+                                        size_t* count) {
+  return cuStreamGetCaptureInfo_v3(per_thread(stream), status, id, graph, dependencies, edges, count);
 }
 
 CUresult cuGraphCreate(CUgraph* graph, unsigned flags) {

@@ -34,6 +34,12 @@ const std::pair<const uintptr_t, Object>& known_region(uintptr_t address, CUresu
   return *region;
 }
 
+// An address range has no device of its own: the memory mapped into it has.
+int device_at(uintptr_t address, const Object& region) {
+  if (region.kind != Kind::kAddressRange) return region.device;
+  return state().objects.at(required(mapping_that_overlaps(address, 1)).memory).device;
+}
+
 bool on_host(const Object& memory) {
   return memory.kind == Kind::kPinnedMemory || memory.kind == Kind::kRegisteredMemory;
 }
@@ -82,8 +88,8 @@ CUresult cuMemAllocManaged(CUdeviceptr* pointer, size_t bytes, unsigned flags) {
 CUresult cuMemFree_v2(CUdeviceptr pointer) {
   return entry([&] {
     if (pointer == 0) return;
-    state().remove_region(pointer,
-                          {Kind::kDeviceMemory, Kind::kManagedMemory, Kind::kOrderedMemory, Kind::kExternalBuffer});
+    state().remove_region(pointer, {Kind::kDeviceMemory, Kind::kManagedMemory, Kind::kOrderedMemory,
+                                    Kind::kExternalBuffer, Kind::kGraphAddress});
   });
 }
 
@@ -159,7 +165,7 @@ CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdev
       case CU_POINTER_ATTRIBUTE_HOST_POINTER: return store(value, pointer);
       case CU_POINTER_ATTRIBUTE_BUFFER_ID: return store(value, memory.serial);
       case CU_POINTER_ATTRIBUTE_IS_MANAGED: return store<unsigned>(value, memory.kind == Kind::kManagedMemory);
-      case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: return store(value, memory.device);
+      case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: return store(value, device_at(pointer, memory));
       case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: return store(value, start);
       case CU_POINTER_ATTRIBUTE_RANGE_SIZE: return store(value, memory.bytes);
       default: throw Failure{CUDA_ERROR_NOT_SUPPORTED};

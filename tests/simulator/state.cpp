@@ -123,7 +123,7 @@ void State::remove_region(uintptr_t address, std::initializer_list<Kind> allowed
 
 void State::drop_region(uintptr_t address) {
   const Object region = regions.extract(address).mapped();
-  refund(region.device, region.device_bytes);
+  refund(region.device, region.device_bytes - keep_in_pool(region));
   tell_observer(false, address, region);
   if (region.kind == Kind::kRegisteredMemory) return;
   (low_addresses.contains(address) ? low_addresses : addresses).give_back(address, region.bytes);

@@ -58,7 +58,8 @@ struct Object {
   unsigned references = 1;
   unsigned mappings = 0;  // of physical memory or a graphics resource
   size_t nodes = 0;       // of a graph
-  Handle capture = 0;     // the graph that a stream is capturing into
+  Handle capture = 0;     // the graph that a stream is capturing into, or that an event was recorded in
+  uint64_t pool = 0;      // the serial of the pool that stream-ordered memory came from
   uint64_t serial = 0;    // unlike a handle, never reused
 };
 
@@ -74,6 +75,14 @@ struct Device {
   unsigned primary_flags = 0;
   Handle default_pool = 0;
   Handle current_pool = 0;
+};
+
+struct PoolUsage {
+  size_t used = 0;
+  size_t kept = 0;  // freed, and still charged to the device
+  size_t release_threshold = 0;
+  size_t most_used = 0;
+  size_t most_reserved = 0;
 };
 
 struct HiddenMemory {
@@ -125,11 +134,13 @@ class State {
   std::map<uintptr_t, Object> regions;
   std::map<uintptr_t, Mapping> mappings;
   std::map<Handle, HiddenMemory> hidden;  // by context
+  std::map<uint64_t, PoolUsage> pools;    // by serial
   // Texture and surface objects are small numbers, counted per context.
   std::map<std::pair<Handle, Kind>, std::map<uint64_t, Handle>> numbered;
   // Callers from before CUDA 3.2 hold device pointers in 32 bits.
   Arena low_addresses{uintptr_t{1} << 31, size_t{1} << 30};
-  Arena addresses{0, size_t{1} << 39};
+  // Large, because each of PyTorch's expandable segments reserves more than a whole device.
+  Arena addresses{0, size_t{1} << 43};
 
   Device& device(CUdevice ordinal);
   void charge(CUdevice ordinal, size_t bytes);
@@ -181,6 +192,12 @@ CUresult entry(const Body& body) {
 void hide(const Object& user, size_t bytes);
 void hide_for_thread(const Object& user);
 void hide_for_interop_thread(const Object& user);
+
+// Null when nothing in the range is mapped.
+const Mapping* mapping_that_overlaps(uintptr_t start, size_t bytes);
+
+// Returns how much of the memory being freed its pool, if it has one, keeps for later.
+size_t keep_in_pool(const Object& memory);
 
 // A new object of the calling thread's current context. Fails as the driver does when there is none.
 Object in_current_context(Kind kind, size_t bytes = 0);

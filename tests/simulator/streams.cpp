@@ -92,15 +92,19 @@ CUresult cuEventDestroy_v2(CUevent event) { return destroy(event, Kind::kEvent);
 CUresult cuEventDestroy(CUevent event) { return destroy(event, Kind::kEvent); }
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
-  return entry([&] {
-    state().find(handle_of(event), Kind::kEvent);
-    capture_of(stream);
-  });
+  return entry([&] { state().find(handle_of(event), Kind::kEvent).capture = capture_of(stream); });
 }
 
 CUresult cuEventRecord_ptsz(CUevent event, CUstream stream) { return cuEventRecord(event, per_thread(stream)); }
 
-CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) { return cuEventRecord(event, stream); }
+// Waiting for a captured event draws the stream into that capture.
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {
+  return entry([&] {
+    const Handle graph = state().find(handle_of(event), Kind::kEvent).capture;
+    Handle& capture = capture_of(stream);
+    if (graph != 0 && !is_default(stream)) capture = graph;
+  });
+}
 
 CUresult cuStreamWaitEvent_ptsz(CUstream stream, CUevent event, unsigned flags) {
   return cuStreamWaitEvent(per_thread(stream), event, flags);

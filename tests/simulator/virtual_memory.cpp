@@ -17,13 +17,6 @@ void free_if_unused(Handle handle) {
   if (physical(handle).references == 0 && physical(handle).mappings == 0) state().remove(handle);
 }
 
-const Mapping* mapping_that_overlaps(uintptr_t start, size_t bytes) {
-  const auto after = state().mappings.lower_bound(start + bytes);
-  if (after == state().mappings.begin()) return nullptr;
-  const auto& [address, mapping] = *std::prev(after);
-  return address + mapping.bytes > start ? &mapping : nullptr;
-}
-
 void require_whole_mappings(uintptr_t start, size_t bytes) {
   require(bytes != 0);
   uintptr_t address = start;
@@ -36,6 +29,13 @@ void require_whole_mappings(uintptr_t start, size_t bytes) {
 }
 
 }  // namespace
+
+const Mapping* simulator::mapping_that_overlaps(uintptr_t start, size_t bytes) {
+  const auto after = state().mappings.lower_bound(start + bytes);
+  if (after == state().mappings.begin()) return nullptr;
+  const auto& [address, mapping] = *std::prev(after);
+  return address + mapping.bytes > start ? &mapping : nullptr;
+}
 
 extern "C" {
 
@@ -113,6 +113,7 @@ CUresult cuMemUnmap(CUdeviceptr pointer, size_t bytes) {
       free_if_unused(mapping.memory);
       address += mapping.bytes;
     }
+    discard_pages(pointer, bytes);
   });
 }
 
@@ -121,6 +122,23 @@ CUresult cuMemSetAccess(CUdeviceptr pointer, size_t bytes, const CUmemAccessDesc
     require(access != nullptr && count != 0);
     require_whole_mappings(pointer, bytes);
   });
+}
+
+CUresult cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp* properties, CUmemGenericAllocationHandle handle) {
+  return entry([&] {
+    required(properties) = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                            .location = {CU_MEM_LOCATION_TYPE_DEVICE, physical(handle).device}};
+  });
+}
+
+// PyTorch insists on finding these two.
+CUresult cuMemExportToShareableHandle(void*, CUmemGenericAllocationHandle, CUmemAllocationHandleType,
+                                      unsigned long long) {
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle*, void*, CUmemAllocationHandleType) {
+  return CUDA_ERROR_NOT_SUPPORTED;
 }
 
 }  // extern "C"

@@ -1,4 +1,5 @@
 // Copies and memsets, which happen at once, and kernel launches, which do nothing.
+#include <algorithm>
 #include <cstring>
 
 #include "state.h"
@@ -23,10 +24,26 @@ Host* memory_at(Host* pointer, size_t bytes) {
 
 void* memory_at(CUdeviceptr pointer, size_t bytes) { return device_range(pointer, bytes); }
 
+// Device memory is host memory here. Writing only the start of a large range keeps the host from committing it all.
+size_t worth_writing(const void* to, size_t bytes) {
+  const auto region = state().region_holding(handle_of(to));
+  if (region == state().regions.end()) return bytes;
+  const Kind kind = region->second.kind;
+  const bool host_reads_it =
+      kind == Kind::kPinnedMemory || kind == Kind::kRegisteredMemory || kind == Kind::kManagedMemory;
+  return host_reads_it ? bytes : std::min(bytes, settings().copy_limit);
+}
+
+// Comparing first leaves untouched pages uncommitted when zeros are copied over them.
+void copy_bytes(void* to, const void* from, size_t bytes) {
+  bytes = worth_writing(to, bytes);
+  if (std::memcmp(to, from, bytes) != 0) std::memmove(to, from, bytes);
+}
+
 template <typename To, typename From>
 CUresult copy(To to, From from, size_t bytes, CUstream stream = nullptr) {
   return entry([&] {
-    if (submit(stream) && bytes != 0) std::memmove(memory_at(to, bytes), memory_at(from, bytes), bytes);
+    if (submit(stream) && bytes != 0) copy_bytes(memory_at(to, bytes), memory_at(from, bytes), bytes);
   });
 }
 
@@ -34,9 +51,13 @@ CUresult copy_unified(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream s
   return copy(reinterpret_cast<void*>(to), reinterpret_cast<const void*>(from), bytes, stream);
 }
 
-CUresult fill(CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream) {
+template <typename Value>
+CUresult fill(CUdeviceptr to, Value value, size_t count, CUstream stream) {
   return entry([&] {
-    if (submit(stream) && bytes != 0) std::memset(device_range(to, bytes), value, bytes);
+    if (!submit(stream) || count == 0) return;
+    auto* first = static_cast<Value*>(device_range(to, count * sizeof value));
+    auto* last = first + worth_writing(first, count * sizeof value) / sizeof value;
+    std::fill(std::find_if(first, last, [&](Value held) { return held != value; }), last, value);
   });
 }
 
@@ -93,6 +114,22 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUst
 
 CUresult cuMemsetD8Async_ptsz(CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream) {
   return fill(to, value, bytes, per_thread(stream));
+}
+
+CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream) {
+  return fill(to, value, count, stream);
+}
+
+CUresult cuMemsetD32Async_ptsz(CUdeviceptr to, unsigned value, size_t count, CUstream stream) {
+  return fill(to, value, count, per_thread(stream));
+}
+
+CUresult cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr to, cuuint32_t value, unsigned /*flags*/) {
+  return fill(to, value, 1, stream);
+}
+
+CUresult cuStreamWriteValue32_v2_ptsz(CUstream stream, CUdeviceptr to, cuuint32_t value, unsigned /*flags*/) {
+  return fill(to, value, 1, per_thread(stream));
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,

@@ -10,11 +10,12 @@ from harness import BUILD, ROOT, SIMULATED, TIMEOUT, environment
 
 MIB = 1 << 20
 CONTEXT = 300 * MIB
+SIMULATE_GPU = ROOT / "scripts/simulate-gpu"
 CUPTI = BUILD / "tests/simulator/cupti/libcupti.so.13"
 
 
-def run(*command, **env):
-    return subprocess.run(command, env=environment(env), capture_output=True, text=True, timeout=TIMEOUT)
+def run(*command, timeout=TIMEOUT, **env):
+    return subprocess.run(command, env=environment(env), capture_output=True, text=True, timeout=timeout)
 
 
 def start_probe(code, visible=None, **switches):
@@ -146,3 +147,44 @@ def test_mistyped_switch_is_refused():
     done = start_probe("create_context()", hidden_per_thread="1.7 MiB")
     assert done.returncode == 2
     assert "SIMULATED_CUDA_HIDDEN_PER_THREAD=1.7 MiB is not a size" in done.stderr
+
+
+def test_nvml_can_be_read_while_other_threads_allocate():
+    code = """
+        context = create_context()
+        device, readings = nvml_device(), []
+        def fill():
+            for _ in range(2000):
+                ok(allocate(1024))
+        threads = [threading.Thread(target=on_new_thread, args=(context, fill)) for _ in range(3)]
+        for thread in threads:
+            thread.start()
+        while any(thread.is_alive() for thread in threads):
+            readings.append(processes(device)["self"])
+        print([readings == sorted(readings), processes(device)["self"]])
+    """
+    assert probe(code) == [True, CONTEXT + 6000 * 1024]
+
+
+def simulate_gpu(*command, **env):
+    # The first call may have to download PyTorch.
+    return run(SIMULATE_GPU, *command, timeout=900, GPULEAK_BUILD=str(BUILD), **env)
+
+
+def test_simulate_gpu_says_so_and_passes_on_output_and_status():
+    done = simulate_gpu("sh", "-c", "echo out; exit 7")
+    assert (done.returncode, done.stdout) == (7, "out\n")
+    assert "SIMULATED" in done.stderr
+
+
+def test_simulate_gpu_refuses_bad_usage():
+    assert simulate_gpu().returncode == 2
+    assert simulate_gpu("true", SIMULATED_CUDA_TORCH="latest").returncode == 2
+
+
+@pytest.mark.parametrize("allocator", ["backend:native", "expandable_segments:True", "backend:cudaMallocAsync"])
+def test_real_pytorch_runs(allocator):
+    features = ROOT / "tests/simulator/pytorch/features.py"
+    done = simulate_gpu("python", features, PYTORCH_CUDA_ALLOC_CONF=allocator, GLOO_SOCKET_IFNAME="lo")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "is not simulated" not in done.stderr

@@ -31,6 +31,7 @@ struct Queue {
 
 std::atomic<CUpti_BuffersCallbackRequestFunc> request_buffer = nullptr;
 std::atomic<CUpti_BuffersCallbackCompleteFunc> complete_buffer = nullptr;
+std::atomic<CUpti_TimestampCallbackFunc> clock_of_client = nullptr;
 std::atomic<size_t> dropped_records = 0;
 std::atomic<bool> delivery_due = false;
 
@@ -40,7 +41,10 @@ Queue* queue = [] {
   return new Queue;
 }();
 
-uint64_t now() { return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count(); }
+uint64_t now() {
+  if (const auto read_clock = clock_of_client.load()) return read_clock();
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
 
 CUpti_ActivityMemoryKind kind_of(MemoryClass memory_class) {
   switch (memory_class) {
@@ -161,6 +165,24 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t valid_bytes, CUpt
 CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t /*stream*/, size_t* dropped) {
   if (dropped == nullptr) return CUPTI_ERROR_INVALID_PARAMETER;
   *dropped = dropped_records.exchange(0);
+  return CUPTI_SUCCESS;
+}
+
+// PyTorch's profiler calls these. They bear only on kinds of record that are never made here.
+CUptiResult cuptiActivityPushExternalCorrelationId(CUpti_ExternalCorrelationKind, uint64_t) { return CUPTI_SUCCESS; }
+
+CUptiResult cuptiActivityPopExternalCorrelationId(CUpti_ExternalCorrelationKind, uint64_t* id) {
+  if (id != nullptr) *id = 0;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId, uint8_t) { return CUPTI_SUCCESS; }
+
+CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId, uint8_t) { return CUPTI_SUCCESS; }
+
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc read_clock) {
+  if (read_clock == nullptr) return CUPTI_ERROR_INVALID_PARAMETER;
+  clock_of_client = read_clock;
   return CUPTI_SUCCESS;
 }
 
