@@ -1,0 +1,86 @@
+"""What scripts/gpu-check runs. To add a case, add a row to CASES."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+SOURCES = Path(__file__).resolve().parent / "programs"
+MIB = 1 << 20
+STEPS = 60
+
+
+@dataclass(frozen=True)
+class Program:
+    """Run as `PROGRAM MARK leak|fixed`. With no compiler, it is a Python script."""
+
+    name: str
+    source: Path
+    compiler: tuple[str, ...] = ()
+    libraries: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Case:
+    """The leaking twin must give this one error, at the line whose comment is `mark`. None is not compared."""
+
+    name: str
+    program: Program
+    mark: str
+    resource: str
+    bytes: int | None = None
+    call: str | None = None
+    objects: int | None = STEPS
+    tolerance: float = 0.0  # of bytes
+    domain: str = "cuda"
+    kind: str = "leak"
+    environment: dict[str, str] = field(default_factory=dict)
+
+
+STATIC = Program("static", SOURCES / "runtime.cu", ("nvcc", "-cudart=static"))
+SHARED = Program("shared", SOURCES / "runtime.cu", ("nvcc", "-cudart=shared"))
+PER_THREAD = Program("per-thread", SOURCES / "runtime.cu", ("nvcc", "--default-stream=per-thread"))
+INTEROP = Program("interop", SOURCES / "interop.cu", ("nvcc",), ("-lEGL", "-lOpenGL"))
+FRAMEWORKS = Program("frameworks", SOURCES / "frameworks.py")
+
+NATIVE_BYTES = STEPS * 4 * MIB
+# Containers often mount NVIDIA's EGL driver without the file that tells the loader of it.
+NVIDIA_EGL = {"__EGL_VENDOR_LIBRARY_FILENAMES": str(SOURCES / "nvidia_egl.json")}
+
+
+def runtime(program, mark, resource, size, call):
+    return Case(f"{program.name}/{mark}", program, mark, resource, size, call)
+
+
+def interop(mark, resource, **expected):
+    return Case(f"interop/{mark}", INTEROP, mark, resource, environment=NVIDIA_EGL, **expected)
+
+
+def framework(name, mark, **environment):
+    """A pool chooses how many blocks it takes, and rounds them up."""
+    size = STEPS * 16 * MIB
+    return Case(name, FRAMEWORKS, mark, "device_memory", size, objects=None, tolerance=0.15, environment=environment)
+
+
+CASES = [
+    runtime(STATIC, "device", "device_memory", NATIVE_BYTES, "cudaMalloc"),
+    runtime(STATIC, "pitched", "device_memory", NATIVE_BYTES, "cudaMallocPitch"),
+    runtime(STATIC, "managed", "managed_memory", NATIVE_BYTES, "cudaMallocManaged"),
+    runtime(STATIC, "pinned", "pinned_memory", NATIVE_BYTES, "cudaHostAlloc"),
+    runtime(STATIC, "ordered", "device_memory", NATIVE_BYTES, "cudaMallocAsync"),
+    runtime(STATIC, "array", "array", NATIVE_BYTES, "cudaMallocArray"),
+    runtime(STATIC, "stream", "stream", None, "cudaStreamCreate"),
+    runtime(STATIC, "event", "event", None, "cudaEventCreate"),
+    runtime(STATIC, "graph", "graph", None, "cudaGraphCreate"),
+    runtime(SHARED, "device", "device_memory", NATIVE_BYTES, "cudaMalloc"),
+    runtime(SHARED, "pinned", "pinned_memory", NATIVE_BYTES, "cudaHostAlloc"),
+    runtime(SHARED, "ordered", "device_memory", NATIVE_BYTES, "cudaMallocAsync"),
+    runtime(PER_THREAD, "ordered", "device_memory", NATIVE_BYTES, None),
+    interop("registration", "graphics_resource", call="cudaGraphicsGLRegisterBuffer"),
+    interop("shared_buffer", "buffer", domain="gl", bytes=NATIVE_BYTES),
+    framework("pytorch/caching", "pytorch"),
+    framework("cupy/pool", "cupy"),
+    framework("jax/platform", "jax", XLA_PYTHON_CLIENT_ALLOCATOR="platform"),
+    framework("pytorch/expandable", "pytorch", PYTORCH_CUDA_ALLOC_CONF="expandable_segments:True"),
+    framework("pytorch/async", "pytorch", PYTORCH_CUDA_ALLOC_CONF="backend:cudaMallocAsync"),
+]

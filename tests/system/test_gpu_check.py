@@ -1,0 +1,197 @@
+"""The logic of scripts/gpu-check, with no GPU. A small kit on the simulated driver stands in for the real one."""
+
+import io
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+from harness import BUILD, ROOT, SIMULATED, SOURCES, marked_line
+
+sys.path.insert(0, str(ROOT / "tests/gpu"))
+import check
+import runner
+from cases import CASES, MIB, Case, Program
+from compare import FAIL, NOT_RUN, PASS, compare, expectation
+from kit import Kit
+
+SOURCE = SOURCES / "cuda/planted_for_kit.c"
+LIBRARY_FOLDER = BUILD / "tests/programs"
+RUNTIME = (f"-L{LIBRARY_FOLDER}", "-lstand_in_runtime_shared", f"-Wl,-rpath,{LIBRARY_FOLDER}")
+PLANTED = Program("planted", SOURCE, ("cc",), RUNTIME)
+NO_COMPILER = Program("no-compiler", SOURCE, ("no-such-compiler",))
+BROKEN = Program("broken", SOURCE, ("cc",), ("-lno_such_library",))
+CASE = Case("planted", PLANTED, "culprit", "device_memory", 60 * MIB, "cudaMalloc")
+LINE = marked_line(SOURCE)
+
+
+@pytest.fixture(scope="module")
+def kit(tmp_path_factory):
+    """Moved after packing, as a carried kit is."""
+    folder = tmp_path_factory.mktemp("kit")
+    Kit(folder / "packed").pack(BUILD, [PLANTED, NO_COMPILER, BROKEN], "v1")
+    return Kit((folder / "packed").rename(folder / "carried"))
+
+
+@pytest.fixture(autouse=True)
+def simulated_driver(monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", SIMULATED["LD_LIBRARY_PATH"])
+
+
+def rows_of(kit, case, seconds=300):
+    return runner.Runner(kit, io.StringIO(), seconds).check(case)
+
+
+def script_case(folder, text):
+    (folder / "script.py").write_text(f"import os, signal\n{text}  # culprit\n")
+    return replace(CASE, name="script", program=Program("script", folder / "script.py"))
+
+
+def report_of(*changes, verdict="leak"):
+    right = {
+        "kind": "leak",
+        "severity": "error",
+        "domain": "cuda",
+        "resource": "device_memory",
+        "call": "cudaMalloc",
+        "live": {"objects": 60, "bytes": 60 * MIB},
+        "culprit": {"file": str(SOURCE), "line": LINE},
+    }
+    return {"verdict": verdict, "findings": [{**right, **change} for change in changes]}
+
+
+def test_every_case_has_its_own_name_and_a_marked_line():
+    assert len({case.name for case in CASES}) == len(CASES)
+    for case in CASES:
+        source = case.program.source
+        assert expectation(case, "leak").endswith(f"{source.name}:{marked_line(source, case.mark)}")
+
+
+def test_the_expected_finding_passes_whatever_the_notes():
+    row = compare(CASE, "leak", report_of({}, {"severity": "note", "kind": "unmatched"}))
+    assert row.result == PASS
+    assert row.found == row.expected == f"leak cuda.device_memory x60 60 MiB cudaMalloc {SOURCE.name}:{LINE}"
+
+
+@pytest.mark.parametrize(
+    ("fact", "change"),
+    [
+        ("kind", {"kind": "unexplained"}),
+        ("domain", {"domain": "host"}),
+        ("resource", {"resource": "array"}),
+        ("call", {"call": "cuMemAlloc_v2"}),
+        ("objects", {"live": {"objects": 59, "bytes": 60 * MIB}}),
+        ("bytes", {"live": {"objects": 60, "bytes": 60 * MIB + 1}}),
+        ("bytes", {"live": {"objects": 60, "bytes": None}}),
+        ("culprit", {"culprit": {"file": str(SOURCE), "line": LINE + 1}}),
+        ("culprit", {"culprit": {"file": None, "line": None}}),
+        ("culprit", {"culprit": None}),
+    ],
+)
+def test_any_wrong_fact_fails_and_is_named(fact, change):
+    row = compare(CASE, "leak", report_of(change))
+    assert row.result == FAIL
+    assert row.found.endswith(f"(wrong: {fact})")
+
+
+@pytest.mark.parametrize(("mebibytes", "result"), [(50, FAIL), (52, PASS), (68, PASS), (70, FAIL)])
+def test_a_pool_is_given_its_tolerance(mebibytes, result):
+    pooled = replace(CASE, objects=None, tolerance=0.15)
+    assert compare(pooled, "leak", report_of({"live": {"objects": 3, "bytes": mebibytes * MIB}})).result == result
+
+
+@pytest.mark.parametrize(
+    ("twin", "report"),
+    [
+        ("leak", report_of(verdict="clean")),
+        ("leak", report_of({}, {"resource": "event"})),
+        ("fixed", report_of({})),
+        ("fixed", report_of(verdict="inconclusive")),
+    ],
+)
+def test_a_missed_or_extra_finding_fails(twin, report):
+    assert compare(CASE, twin, report).result == FAIL
+
+
+def test_a_carried_kit_finds_the_planted_leak_and_clears_its_twin(kit):
+    rows = rows_of(kit, CASE)
+    assert [(row.twin, row.result) for row in rows] == [("leak", PASS), ("fixed", PASS)], rows
+
+
+def test_the_kit_has_the_libraries_that_a_machine_may_lack_and_no_driver(kit):
+    names = {path.name.partition(".so")[0] for path in kit.folder.rglob("*.so*")}
+    assert {"libgpuleak", "libdw", "libstand_in_runtime_shared"} <= names
+    assert not names & {"libcuda", "libc", "libstdc++"}
+    listing = subprocess.run(["ldd", *kit.command(PLANTED)], capture_output=True, text=True, check=True).stdout
+    assert f"{kit.folder}/programs/lib/libstand_in_runtime_shared.so" in listing
+
+
+@pytest.mark.parametrize(
+    ("program", "reason"),
+    [
+        (NO_COMPILER, "no no-such-compiler where the kit was packed"),
+        (BROKEN, "did not compile when the kit was packed"),
+        (replace(PLANTED, name="newer"), "not in the kit: pack it again"),
+    ],
+)
+def test_a_program_that_is_not_in_the_kit_is_not_run(kit, program, reason):
+    assert [(row.result, row.found) for row in rows_of(kit, replace(CASE, program=program))] == [(NOT_RUN, reason)] * 2
+
+
+def test_a_missing_framework_is_not_run_and_says_why(kit, tmp_path):
+    rows = rows_of(kit, script_case(tmp_path, "import absent_framework"))
+    reason = "ModuleNotFoundError: No module named 'absent_framework'"
+    assert [(row.result, row.found) for row in rows] == [(NOT_RUN, reason)] * 2
+
+
+def test_a_program_that_breaks_only_when_traced_fails(kit, tmp_path):
+    rows = rows_of(kit, script_case(tmp_path, "os._exit(7 if 'GPULEAK_OUTPUT' in os.environ else 0)"))
+    assert [(row.result, row.found) for row in rows] == [(FAIL, "exit status 7, only when traced")] * 2
+
+
+def test_a_fixed_twin_whose_gpu_use_was_not_seen_fails(kit, tmp_path):
+    _, fixed = rows_of(kit, script_case(tmp_path, "pass"))
+    assert (fixed.result, fixed.found) == (FAIL, "inconclusive")
+
+
+def test_a_program_that_hangs_is_ended(kit, tmp_path, monkeypatch):
+    monkeypatch.setattr(runner, "MOST_SECONDS_A_RUN", 0.1)
+    rows = rows_of(kit, script_case(tmp_path, "signal.pause()"))
+    assert [(row.result, row.found) for row in rows] == [(NOT_RUN, "still running after 0.1 s")] * 2
+
+
+def test_cases_past_the_deadline_are_not_run(kit):
+    assert {(row.result, row.found) for row in rows_of(kit, CASE, 0)} == {(NOT_RUN, "the check ran out of time")}
+
+
+@pytest.mark.parametrize(
+    ("cases", "status", "summary"),
+    [
+        ([CASE], 0, "2 passed, 0 failed, 0 not run"),
+        ([CASE, replace(CASE, program=BROKEN)], 3, "2 passed, 0 failed, 2 not run"),
+        ([replace(CASE, objects=1), replace(CASE, program=BROKEN)], 1, "1 passed, 1 failed, 2 not run"),
+    ],
+)
+def test_the_status_is_zero_only_when_every_row_passed(kit, capsys, cases, status, summary):
+    assert check.print_table(cases, runner.Runner(kit, io.StringIO(), 300)) == status
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[0].split() == ["case", "twin", "result", "expected", "found"]
+    assert lines[-1] == summary
+
+
+def test_the_command_uses_a_carried_kit_and_builds_nothing(kit, tmp_path):
+    for part in ("scripts", "tests/gpu"):
+        shutil.copytree(ROOT / part, tmp_path / part)
+    (tmp_path / "build-gpu-kit").symlink_to(kit.folder)
+    command = [tmp_path / "scripts/gpu-check", "--log", tmp_path / "log", "interop"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 3, done.stderr
+    assert done.stdout.startswith("gpuleak: v1, packed ")
+    assert done.stdout.endswith("0 passed, 0 failed, 4 not run\n")
+
+
+def test_an_unknown_case_is_refused_with_the_known_ones():
+    done = subprocess.run([ROOT / "scripts/gpu-check", "no-such-case"], capture_output=True, text=True)
+    assert done.returncode == 2
+    assert "static/device" in done.stderr
