@@ -1,0 +1,38 @@
+"""After any sequence of calls from any number of threads, gpuleak's ledger equals the driver's own books."""
+
+import struct
+
+import pytest
+from harness import PROGRAMS
+from test_cuda_support import DRIVER, LOADED_DOORS, books, held
+
+SEEDS = range(8)
+
+
+def random_calls(gpuleak, seed, **env):
+    door = LOADED_DOORS[seed % len(LOADED_DOORS)]
+    return gpuleak.run(PROGRAMS / "cuda_random_calls", door, seed, env={**DRIVER, **env})
+
+
+def has_checkpoint(outcome):
+    """Walks the records of runtime/format/records.h: no report says whether its trace was folded."""
+    file_header, record_header, checkpoint = 24, struct.Struct("<II"), 7
+    (path,) = outcome.traces.glob("*.gpuleak")
+    trace, offset = path.read_bytes(), file_header
+    while offset + record_header.size <= len(trace):
+        record_type, size = divmod(record_header.unpack_from(trace, offset)[1], 1 << 24)
+        if record_type == checkpoint:
+            return True
+        offset += record_header.size + (size + 7) // 8 * 8
+    return False
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("fold_after", ["1GiB", "64KiB"])
+def test_the_ledger_equals_the_books(gpuleak, seed, fold_after):
+    outcome = random_calls(gpuleak, seed, GPULEAK_FOLD_AFTER=fold_after)
+    assert len(books(outcome)) > 15, "too little is left for the comparison to mean much"
+    assert has_checkpoint(outcome) == (fold_after == "64KiB")
+    assert held(outcome) == books(outcome)
+    # On a fast machine the run is too short for a verdict, which is no fault of the ledger.
+    assert [gap for gap in outcome.report["gaps"] if "too short" not in gap["cause"]] == []
