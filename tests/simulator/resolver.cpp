@@ -30,6 +30,37 @@ CUresult future_mem_alloc(unsigned long long /*flags*/, CUdeviceptr* pointer, si
   return cuMemAlloc_v2(pointer, bytes);
 }
 
+template <typename... Arguments>
+CUresult refuse(Arguments...) {
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+template <typename Function>
+Variant refused(std::string_view name, int since) {
+  return {name, since, false, checked<Function>(refuse)};
+}
+
+// cuda.core, which numba-cuda uses, does not start unless the resolver knows these.
+std::vector<Variant> refused_variants() {
+#define REFUSED(name, since) refused<PFN_##name##_v##since>(#name, since)
+  return {
+      REFUSED(cuGraphChildGraphNodeGetGraph, 10000),
+      REFUSED(cuGraphExecUpdate, 12000),
+      REFUSED(cuGraphNodeFindInClone, 10000),
+      REFUSED(cuGraphNodeSetParams, 12020),
+      REFUSED(cuGraphReleaseUserObject, 11030),
+      REFUSED(cuGraphRetainUserObject, 11030),
+      REFUSED(cuLaunchHostFunc, 10000),
+      REFUSED(cuMemPoolImportFromShareableHandle, 11020),
+      REFUSED(cuMemPoolImportPointer, 11020),
+      REFUSED(cuMipmappedArrayGetLevel, 5000),
+      REFUSED(cuThreadExchangeStreamCaptureMode, 10010),
+      REFUSED(cuUserObjectCreate, 11030),
+      REFUSED(cuUserObjectRelease, 11030),
+  };
+#undef REFUSED
+}
+
 const std::vector<Variant>& variants() {
   static const auto& all = *[] {
     auto* rows = new std::vector<Variant>{
@@ -39,6 +70,7 @@ const std::vector<Variant>& variants() {
                              checked<PFN_##name##_v##per_thread_since##suffix>(symbol##suffix)},
 #include "entry_points.inc"
     };
+    for (const Variant& variant : refused_variants()) rows->push_back(variant);
     if (settings().future) rows->push_back({"cuMemAlloc", 13010, false, reinterpret_cast<void*>(future_mem_alloc)});
     return rows;
   }();
