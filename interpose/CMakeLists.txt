@@ -1,6 +1,7 @@
 add_library(gpuleak_preload SHARED
   audit/audit.cpp
   cuda/arrays.cpp cuda/contexts.cpp cuda/cuda_call.cpp cuda/handles.cpp cuda/interop.cpp cuda/memory.cpp cuda/work.cpp
+  cupti/cross_check.cpp
   egl/egl.cpp
   gl/attachments.cpp gl/bindings.cpp gl/current_context.cpp gl/formats.cpp gl/gl_call.cpp gl/glx.cpp gl/objects.cpp
   gl/storage.cpp gl/work.cpp

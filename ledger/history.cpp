@@ -9,6 +9,8 @@ constexpr size_t kNewSitesPerEvent = 8;
 
 uint32_t saturated(uint64_t count) { return static_cast<uint32_t>(std::min<uint64_t>(count, UINT32_MAX)); }
 
+}  // namespace
+
 void absorb(Point& earlier, const Point& later) {
   earlier.acquires = saturated(uint64_t{earlier.acquires} + later.acquires);
   earlier.low_objects = std::min(earlier.low_objects, later.low_objects);
@@ -20,25 +22,41 @@ void absorb(Point& earlier, const Point& later) {
   earlier.largest_request = std::max(earlier.largest_request, later.largest_request);
 }
 
-}  // namespace
-
 bool History::make_room() {
   return sites_.make_room(kNewSitesPerEvent) && latest_point_.make_room(kNewSitesPerEvent) &&
          site_ids_.make_room(kNewSitesPerEvent) && epochs_.make_room(2) && merged_into_.make_room(kMaxEpochs + 1) &&
          points_.make_room(sites_.size() + kNewSitesPerEvent);
 }
 
-void History::tick(uint64_t time, uint64_t work, bool is_step) {
+Epoch& History::epoch_for(uint64_t time) {
   const auto is_over = [&] {
-    return epochs_.back().ticks >= totals_.epoch_ticks || time - epochs_.back().start > totals_.epoch_ns;
+    const Epoch& epoch = epochs_.back();
+    return epoch.ticks >= totals_.epoch_ticks || epoch.host_ticks >= totals_.epoch_host_ticks ||
+           time - epoch.start > totals_.epoch_ns;
   };
   if (epochs_.size() >= kMaxEpochs && is_over()) merge_epochs(time);
   if (epochs_.empty() || (is_over() && epochs_.size() < kMaxEpochs)) epochs_.push({.start = time});
-  Epoch& epoch = epochs_.back();
+  return epochs_.back();
+}
+
+void History::tick(uint64_t time, uint64_t work, bool is_step) {
+  Epoch& epoch = epoch_for(time);
   epoch.ticks += 1 + work;
   epoch.work += work;
   epoch.steps += is_step ? 1 : 0;
   totals_.last_tick_time = time;
+}
+
+void History::host_tick(uint64_t time) {
+  ++epoch_for(time).host_ticks;
+  totals_.last_host_tick_time = time;
+}
+
+void History::add_to_layer(const SiteKey& key, uint64_t bytes) {
+  if (key.measure != Measure::held) return;
+  const Domain domain = traits(key.resource).domain;
+  if (has(key.resource, kOnDevice)) device_bytes_[static_cast<uint8_t>(key.device)] += bytes;
+  if (domain == Domain::gl || domain == Domain::egl) gl_bytes_ += bytes;
 }
 
 SiteId History::site_for(const SiteKey& key) {
@@ -66,6 +84,7 @@ void History::change(SiteId id, int64_t objects, int64_t bytes) {
   Level& live = site(id).live;
   live.objects += objects;
   live.bytes += bytes;
+  add_to_layer(site(id).key, bytes);
   const uint32_t count = saturated(live.objects);
   absorb(point, {id, 0, objects > 0 || bytes > 0, count, count, count, live.bytes, live.bytes, live.bytes, 0});
 }
@@ -81,7 +100,7 @@ void History::restart(uint64_t time) {
   points_.resize(0);
   epochs_.resize(0);
   epochs_.push({.start = time});
-  totals_.epoch_ticks = 1;
+  totals_.epoch_ticks = totals_.epoch_host_ticks = 1;
   totals_.epoch_ns = 0;
   std::fill(latest_point_.begin(), latest_point_.end(), 0);
   for (SiteId id = 1; id <= sites_.size(); ++id)
@@ -89,8 +108,12 @@ void History::restart(uint64_t time) {
 }
 
 void History::merge_epochs(uint64_t now) {
-  uint64_t ticks = 0;
-  for (const Epoch& epoch : epochs_) ticks += epoch.ticks;
+  uint64_t ticks = 0, host_ticks = 0;
+  for (const Epoch& epoch : epochs_) {
+    ticks += epoch.ticks;
+    host_ticks += epoch.host_ticks;
+  }
+  totals_.epoch_host_ticks = std::max<uint64_t>(1, host_ticks / kResolution);
   totals_.epoch_ticks = std::max<uint64_t>(1, ticks / kResolution);
   totals_.epoch_ns = (now - epochs_[0].start) / kResolution;
 
@@ -100,8 +123,10 @@ void History::merge_epochs(uint64_t now) {
     const Epoch epoch = epochs_[index];
     const uint64_t end = index + 1 < epochs_.size() ? epochs_[index + 1].start : now;
     Epoch* open = kept == 0 ? nullptr : &epochs_[kept - 1];
-    if (open != nullptr && open->ticks + epoch.ticks <= totals_.epoch_ticks && end - open->start <= totals_.epoch_ns) {
+    if (open != nullptr && open->ticks + epoch.ticks <= totals_.epoch_ticks &&
+        open->host_ticks + epoch.host_ticks <= totals_.epoch_host_ticks && end - open->start <= totals_.epoch_ns) {
       open->ticks += epoch.ticks;
+      open->host_ticks += epoch.host_ticks;
       open->work += epoch.work;
       open->steps += epoch.steps;
     } else {
@@ -130,6 +155,7 @@ void History::merge_epochs(uint64_t now) {
 bool History::restore(const Site& site) {
   if (!is_known(site.key.resource) || !is_known(site.holder) || site_ids_.find(site.key) != 0) return false;
   this->site(site_for(site.key)) = site;
+  add_to_layer(site.key, site.live.bytes);
   return true;
 }
 

@@ -46,6 +46,13 @@ void Ledger::dispatch(const Event& event) {
     case Op::failed_allocation: count(event, Measure::failed_allocations); break;
     case Op::lookup: ++totals_.lookups[event.detail % totals_.lookups.size()]; break;
     case Op::exit: totals_.exited = 1; break;
+    case Op::first_use: count(event, Measure::thread_uses); break;
+    case Op::meter: read_meter(event); break;
+    case Op::probe: read_probe(event); break;
+    case Op::cross_check:
+      totals_.cross_checks[event.detail % totals_.cross_checks.size()] += event.other;
+      totals_.missed_bytes += event.bytes;
+      break;
     case Op::step:
     case Op::pulse: break;
   }
@@ -164,7 +171,9 @@ ObjectId Ledger::acquire(const Event& event) {
 
 void Ledger::retain(const Event& event) {
   const ObjectId id = graph_.find(key_of(event, event.resource, event.handle));
-  if (id == 0) {
+  // Under another owner it is a new object, whose handle was freed by a call that is not written yet.
+  const ObjectId owner = owner_of(event, event.resource);
+  if (id == 0 || (owner != 0 && owner != graph_[id].owner)) {
     history_.tick(totals_.last_time, 0, false);
     acquire(event);
     return;

@@ -69,6 +69,13 @@ class Ledger {
   void detach(const Event& event);
   void make_current(const Event& event);
 
+  // meter_rules.cpp
+  SiteId meter_site(Meter meter, int8_t device);
+  void set_meter(Meter meter, int8_t device, uint64_t bytes);
+  uint64_t traced_on(int8_t device);
+  void read_meter(const Event& event);
+  void read_probe(const Event& event);
+
   // thread_rules.cpp
   void thread_started(const Event& event, ObjectId thread);
   void thread_named(const Event& event);

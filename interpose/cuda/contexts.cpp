@@ -1,5 +1,8 @@
 // Contexts of every kind: created, primary and green.
+#include <cstdio>
+
 #include "interpose/cuda/cuda_call.h"
+#include "interpose/cupti/cross_check.h"
 
 namespace gpuleak {
 namespace {
@@ -27,6 +30,15 @@ constexpr auto kDestroysContext = [](CudaRelease& call, auto context) {
   call.release(cuda_context, context, Op::destroy);
 };
 
+void note_driver_version() {
+  static constinit Borrowed<PFN_cuDriverGetVersion_v2020> get_version("cuDriverGetVersion");
+  int version = 0;
+  if (get_version.get() == nullptr || get_version.get()(&version) != CUDA_SUCCESS) return;
+  std::array<char, 32> text;
+  std::snprintf(text.data(), text.size(), "%d.%d", version / 1000, version % 1000 / 10);
+  note(NoteCode::cuda_version, text.data());
+}
+
 void made_on(CudaCall& call, Op op, uint64_t context, CUdevice device) {
   call.made({.handle = context, .op = op, .resource = cuda_context, .device = static_cast<int8_t>(device)});
 }
@@ -34,7 +46,14 @@ void made_on(CudaCall& call, Op op, uint64_t context, CUdevice device) {
 }  // namespace
 
 // The audit takes a driver that was initialised without this row as proof that calls went past us.
-CUDA_HOOK(cuInit, 2000, , [](CudaCall&) {});
+CUDA_HOOK_AS(CudaSetUp, cuInit, 2000, , [](CudaCall&) {
+  note_driver_version();
+  start_cross_check();
+});
+
+CUDA_HOOK_AS(CudaSetUp, cuCtxSetCurrent, 4000, , kMeansNothing);
+CUDA_HOOK_AS(CudaSetUp, cuCtxPushCurrent, 2000, , kMeansNothing);
+CUDA_HOOK_AS(CudaSetUp, cuCtxPushCurrent, 4000, _v2, kMeansNothing);
 
 CUDA_HOOK(cuCtxCreate, 2000, , kCreates<cuda_context>);
 CUDA_HOOK(cuCtxCreate, 3020, _v2, kCreates<cuda_context>);
@@ -45,17 +64,28 @@ CUDA_RELEASE(cuCtxDestroy, 4000, _v2, kDestroysContext);
 CUDA_HOOK(cuCtxAttach, 2000, , [](CudaCall& call, CUcontext* out) { call.retain(cuda_context, *out); });
 CUDA_RELEASE(cuCtxDetach, 2000, , kDestroys<cuda_context>);
 
-CUDA_HOOK(cuDevicePrimaryCtxRetain, 7000, , [](CudaCall& call, CUcontext* out, CUdevice device) {
+CUDA_HOOK_AS(CudaSetUp, cuDevicePrimaryCtxRetain, 7000, , [](CudaCall& call, CUcontext* out, CUdevice device) {
   made_on(call, Op::retain, primary_of(device) = word(*out), device);
 });
-CUDA_HOOK(cuDevicePrimaryCtxRelease, 7000, , kReleasesPrimary);
-CUDA_HOOK(cuDevicePrimaryCtxRelease, 11000, _v2, kReleasesPrimary);
-CUDA_HOOK(cuDevicePrimaryCtxReset, 7000, , kResetsPrimary);
-CUDA_HOOK(cuDevicePrimaryCtxReset, 11000, _v2, kResetsPrimary);
+CUDA_HOOK_AS(CudaMemoryCall, cuDevicePrimaryCtxRelease, 7000, , kReleasesPrimary);
+CUDA_HOOK_AS(CudaMemoryCall, cuDevicePrimaryCtxRelease, 11000, _v2, kReleasesPrimary);
+CUDA_HOOK_AS(CudaMemoryCall, cuDevicePrimaryCtxReset, 7000, , kResetsPrimary);
+CUDA_HOOK_AS(CudaMemoryCall, cuDevicePrimaryCtxReset, 11000, _v2, kResetsPrimary);
 
 CUDA_HOOK(cuGreenCtxCreate, 12040, , [](CudaCall& call, CUgreenCtx* out, CUdevResourceDesc, CUdevice device) {
   made_on(call, Op::acquire, word(*out), device);
 });
-CUDA_RELEASE(cuGreenCtxDestroy, 12040, , kDestroysContext);
+// A green context retains its device's primary one, and may have been the last to.
+CUDA_RELEASE(cuGreenCtxDestroy, 12040, , [](CudaRelease& call, CUgreenCtx context) {
+  kDestroysContext(call, context);
+  const auto ask = get_state.get();
+  if (!call.succeeded() || ask == nullptr) return;
+  for (size_t device = 0; device < primary_contexts.size(); ++device) {
+    unsigned flags = 0;
+    int active = 0;
+    if (primary_of(device) != 0 && ask(device, &flags, &active) == CUDA_SUCCESS && active == 0)
+      call.end(Op::destroy, cuda_context, primary_of(device));
+  }
+});
 
 }  // namespace gpuleak

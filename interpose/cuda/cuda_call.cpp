@@ -1,10 +1,24 @@
 #include "interpose/cuda/cuda_call.h"
 
+#include <bit>
+
+#include "interpose/cupti/cross_check.h"
+
 namespace gpuleak {
 namespace {
 
 constinit Borrowed<PFN_cuCtxGetCurrent_v4000> get_current("cuCtxGetCurrent");
 constinit Borrowed<PFN_cuCtxGetDevice_v2000> get_device("cuCtxGetDevice");
+
+constinit Borrowed<PFN_cuDeviceGetUuid_v11040> get_uuid("cuDeviceGetUuid_v2"), get_uuid_without_mig("cuDeviceGetUuid");
+
+void meter(int8_t device) {
+  if (device == kNoDevice || is_watched(device)) return;
+  CUuuid uuid{};
+  const auto get = get_uuid.get() != nullptr ? get_uuid.get() : get_uuid_without_mig.get();
+  if (get != nullptr) get(&uuid, device);
+  watch_cuda_device(device, std::bit_cast<Uuid>(uuid));
+}
 
 uint64_t current_context() {
   CUcontext context = nullptr;
@@ -25,6 +39,17 @@ void CudaCall::made(Event event) {
   if (event.device == kNoDevice && event.context != 0) event.device = current_device();
   if (!has(event.resource, kInternal)) event.stack = stack();
   record(event);
+  if (event.op != Op::failed_allocation) meter(event.device);
+  if (event.op == Op::acquire && has(event.resource, kSized)) expect_from_cupti(event.handle);
+}
+
+void CudaCall::after_call() {
+  const OwnWork own_work;
+  if (probe_.is_active()) probe_.end(stack());
+  if (is_meter_starved()) read_meters_now();
+  if (this_thread.used_cuda || result != CUDA_SUCCESS || current_context() == 0) return;
+  this_thread.used_cuda = true;
+  made({.op = Op::first_use, .resource = Resource::device_memory});
 }
 
 // A stack is most of an event's cost, and is shown only for the releases that can be deferred or be a misuse.

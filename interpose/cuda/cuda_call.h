@@ -7,6 +7,8 @@
 #include <cudaTypedefs.h>
 
 #include "interpose/hook/hook.h"
+#include "runtime/meters/device_meter.h"
+#include "runtime/meters/probe.h"
 
 namespace gpuleak {
 
@@ -14,7 +16,22 @@ class CudaCall : public Call {
  public:
   static constexpr uint64_t kAbsent = CUDA_ERROR_NOT_FOUND;
 
-  using Call::Call;
+  CudaCall(const char* name, const void* real, bool needs_context = true) : Call(name, real) {
+    const uint64_t kind = uint64_t{1} << mix(0, word(name)) % 64;
+    const bool is_new_kind = (this_thread.kinds_called & kind) == 0;
+    this_thread.kinds_called |= kind;
+    const Novelty novelty = !this_thread.used_context ? Novelty::first_on_thread
+                            : is_new_kind             ? Novelty::first_of_its_kind_on_thread
+                                                      : Novelty::repeated;
+    this_thread.used_context |= needs_context;
+    if (is_meter_growing()) probe_.begin(name, novelty);
+  }
+  CudaCall(const CudaCall&) = delete;
+  CudaCall& operator=(const CudaCall&) = delete;
+  ~CudaCall() {
+    if (!this_thread.used_cuda || probe_.is_active() || is_meter_starved()) after_call();
+  }
+
   bool finish() const { return result == CUDA_SUCCESS; }
 
   // Records something that the call made. The context and the device are the current ones unless the event has them.
@@ -29,12 +46,32 @@ class CudaCall : public Call {
   void end(Op op, Resource resource, uint64_t handle, uint64_t bytes = 0);
 
   void misuse(Resource resource, Misuse misuse);
+
+ private:
+  void after_call();
+
+  Probe probe_;
+};
+
+// For calls that work without a context, and so are not where a thread first pays for using one.
+class CudaSetUp : public CudaCall {
+ public:
+  CudaSetUp(const char* name, const void* real) : CudaCall(name, real, false) {}
+};
+
+// A reading of the meter that overlaps one of these calls cannot be set against the ledger.
+class CudaMemoryCall : public CudaCall {
+ public:
+  using CudaCall::CudaCall;
+
+ private:
+  Unsettling unsettling_;
 };
 
 // Its meaning also runs when memory ran out, so that the request is recorded.
-class CudaAllocation : public CudaCall {
+class CudaAllocation : public CudaMemoryCall {
  public:
-  using CudaCall::CudaCall;
+  using CudaMemoryCall::CudaMemoryCall;
   bool finish() const { return result == CUDA_SUCCESS || result == CUDA_ERROR_OUT_OF_MEMORY; }
   bool succeeded() const { return result == CUDA_SUCCESS; }
 
@@ -48,9 +85,9 @@ class CudaAllocation : public CudaCall {
 };
 
 // Its meaning also runs when the driver refused, which is a misuse.
-class CudaRelease : public CudaCall {
+class CudaRelease : public CudaMemoryCall {
  public:
-  using CudaCall::CudaCall;
+  using CudaMemoryCall::CudaMemoryCall;
   bool finish() const { return true; }
   bool succeeded() const { return result == CUDA_SUCCESS; }
 
@@ -75,6 +112,9 @@ class CudaWork : public CudaCall {
  public:
   using CudaCall::CudaCall;
 };
+
+// For rows that are there only so that the call can be probed, or the audit can tell that it came our way.
+inline constexpr auto kMeansNothing = [](CudaCall&) {};
 
 }  // namespace gpuleak
 

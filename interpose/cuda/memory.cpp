@@ -95,7 +95,7 @@ CUDA_RELEASE(cuMemRelease, 10020, , kDestroys<physical_memory>);
 CUDA_HOOK(cuMemMap, 10020, , [](CudaCall& call, CUdeviceptr address, size_t bytes, size_t, auto memory) {
   call.made({.handle = address, .other = memory, .bytes = bytes, .op = Op::acquire, .resource = mapping});
 });
-CUDA_HOOK(cuMemUnmap, 10020, , [](CudaCall& call, CUdeviceptr address, size_t bytes) {
+CUDA_HOOK_AS(CudaMemoryCall, cuMemUnmap, 10020, , [](CudaCall& call, CUdeviceptr address, size_t bytes) {
   call.end(Op::unmap_range, mapping, address, bytes);
 });
 

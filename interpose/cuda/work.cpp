@@ -32,4 +32,20 @@ CUDA_HOOK_AS(CudaWait, cuEventSynchronize, 2000, , kWaits);
 CUDA_HOOK_AS(CudaWait, cuMemcpyDtoH, 3020, _v2, kWaits);
 CUDA_VARIANT(CudaWait, cuMemcpyDtoH, 7000, _v2_ptds, _ptds, kWaits);
 
+// Any of these can be a thread's first call.
+CUDA_STREAM_HOOKS(CudaWork, cuMemcpyAsync, 4000, 7000, kMeansNothing);
+CUDA_STREAM_HOOKS(CudaWork, cuMemsetD8Async, 3020, 7000, kMeansNothing);
+CUDA_STREAM_HOOKS(CudaWork, cuEventRecord, 2000, 7000, kMeansNothing);
+CUDA_HOOK_AS(CudaWork, cuMemcpy, 4000, , kMeansNothing);
+CUDA_HOOK_AS(CudaWork, cuMemcpyHtoD, 3020, _v2, kMeansNothing);
+CUDA_HOOK_AS(CudaWork, cuMemcpyHtoDAsync, 3020, _v2, kMeansNothing);
+CUDA_HOOK_AS(CudaWork, cuMemsetD8, 3020, _v2, kMeansNothing);
+CUDA_HOOK_AS(CudaWork, cuMemsetD32, 3020, _v2, kMeansNothing);
+CUDA_HOOK_AS(CudaWork, cuMemGetInfo, 3020, _v2, kMeansNothing);
+CUDA_VARIANT(CudaWork, cuMemcpy, 7000, _ptds, _ptds, kMeansNothing);
+CUDA_VARIANT(CudaWork, cuMemcpyHtoD, 7000, _v2_ptds, _ptds, kMeansNothing);
+CUDA_VARIANT(CudaWork, cuMemcpyHtoDAsync, 7000, _v2_ptsz, _ptsz, kMeansNothing);
+CUDA_VARIANT(CudaWork, cuMemsetD8, 7000, _v2_ptds, _ptds, kMeansNothing);
+CUDA_VARIANT(CudaWork, cuMemsetD32, 7000, _v2_ptds, _ptds, kMeansNothing);
+
 }  // namespace gpuleak

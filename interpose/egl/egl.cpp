@@ -74,10 +74,10 @@ EGL_HOOK(eglCreateContext, [](WindowSystemCall& call, EGLDisplay display, EGLCon
 EGL_HOOK(eglDestroyContext, [](WindowSystemCall& call, EGLDisplay, EGLContext context) {
   call.destroy_context(egl_context, word(context));
 });
-EGL_HOOK(eglMakeCurrent,
-         [](WindowSystemCall& call, EGLDisplay display, EGLSurface draw, EGLSurface read, EGLContext context) {
-           call.make_current(egl_context, word(display), word(context), word(draw), word(read));
-         });
+GL_HOOK_AS(MakeCurrentCall, eglMakeCurrent,
+           [](WindowSystemCall& call, EGLDisplay display, EGLSurface draw, EGLSurface read, EGLContext context) {
+             call.make_current(egl_context, word(display), word(context), word(draw), word(read));
+           });
 EGL_HOOK(eglReleaseThread, [](WindowSystemCall& call) { call.make_current(egl_context, 0, 0); });
 EGL_HOOK(eglSwapBuffers, kDraws);
 

@@ -102,6 +102,7 @@ void WindowSystemCall::make_current(Resource resource, uint64_t display, uint64_
   if (before != nullptr && before->handle == context && before->draw == draw && before->read == read)
     return record_work(1);
   switch_context(resource, display, context);
+  watch_graphics();
   if (current_gl_context != nullptr) {
     current_gl_context->draw = draw;
     current_gl_context->read = read;

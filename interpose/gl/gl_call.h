@@ -4,6 +4,8 @@
 
 #include "interpose/gl/current_context.h"
 #include "interpose/hook/hook.h"
+#include "runtime/meters/device_meter.h"
+#include "runtime/meters/probe.h"
 
 namespace gpuleak {
 
@@ -48,7 +50,26 @@ class WindowSystemCall : public Call {
   void make_current(Resource resource, uint64_t display, uint64_t context, uint64_t draw = 0, uint64_t read = 0);
 };
 
-// The same, for those that return nothing.
+// Taking a context is where a driver may set up for a new thread.
+class MakeCurrentCall : public WindowSystemCall {
+ public:
+  MakeCurrentCall(const char* name, const void* real) : WindowSystemCall(name, real) {
+    const bool is_first = !std::exchange(this_thread.used_gl, true);
+    if (is_meter_growing()) probe_.begin(name, is_first ? Novelty::first_of_its_kind_on_thread : Novelty::repeated);
+  }
+  MakeCurrentCall(const MakeCurrentCall&) = delete;
+  MakeCurrentCall& operator=(const MakeCurrentCall&) = delete;
+  ~MakeCurrentCall() {
+    if (!probe_.is_active()) return;
+    const OwnWork own_work;
+    probe_.end(stack());
+  }
+
+ private:
+  Probe probe_;
+};
+
+// For those that return nothing.
 class VoidWindowSystemCall : public WindowSystemCall {
  public:
   using WindowSystemCall::WindowSystemCall;

@@ -29,10 +29,10 @@ GLX_HOOK(glXCreateNewContext, kCreatesWithType);
 GLX_HOOK(glXCreateContextWithConfigSGIX, kCreatesWithType);
 GL_HOOK_AS(VoidWindowSystemCall, glXDestroyContext,
            [](WindowSystemCall& call, Display*, GLXContext context) { call.destroy_context(kContext, word(context)); });
-GLX_HOOK(glXMakeCurrent, [](WindowSystemCall& call, Display*, GLXDrawable, GLXContext context) {
+GL_HOOK_AS(MakeCurrentCall, glXMakeCurrent, [](WindowSystemCall& call, Display*, GLXDrawable, GLXContext context) {
   call.make_current(kContext, 0, word(context));
 });
-GLX_HOOK(glXMakeContextCurrent, kMakesCurrent);
+GL_HOOK_AS(MakeCurrentCall, glXMakeContextCurrent, kMakesCurrent);
 GLX_HOOK(glXMakeCurrentReadSGI, kMakesCurrent);
 GL_HOOK_AS(Call, glXSwapBuffers, kDraws);
 GL_HOOK_AS(Call, glXQueryExtension, kOnlyReached);

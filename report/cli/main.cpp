@@ -22,6 +22,8 @@ int main(int count, char** arguments) {
   app.require_subcommand(1);
   add_run_command(app, status, {separator, end});
   add_report_command(app, status);
+  add_watch_command(app, status);
+  add_doctor_command(app, status);
   app.add_subcommand("library", "Print the path for LD_PRELOAD")->callback([] { std::puts(library_path().c_str()); });
   try {
     app.parse(static_cast<int>(separator - arguments), arguments);

@@ -14,12 +14,13 @@ struct RunCommand {
   Reporting reporting;
   std::vector<std::string> command;
   std::string folder, fold_after;
-  bool no_host = false;
+  bool no_host = false, cupti = false;
 
   Launch prepare() const {
     if (command.empty()) throw UserError("run needs a command, as in: gpuleak run -- python train.py");
     Launch launch{command, folder.empty() ? fmt::format("gpuleak-{}-{}", std::time(nullptr), getpid()) : folder};
     if (no_host) launch.variables[kNoHostOption.variable] = "0";
+    if (cupti) launch.variables[kCuptiOption.variable] = "1";
     if (!fold_after.empty()) {
       if (!parse_size(fold_after))
         throw UserError("{} takes a size such as 8MiB, not \"{}\"", kFoldAfterOption.flag, fold_after);
@@ -54,6 +55,7 @@ void add_run_command(CLI::App& app, int& status, const std::vector<std::string>&
       ->envname(kOutputOption.variable)
       ->type_name("DIR");
   run.add_flag(kNoHostOption.flag, state->no_host, kNoHostOption.help);
+  run.add_flag(kCuptiOption.flag, state->cupti, kCuptiOption.help);
   run.add_option(kFoldAfterOption.flag, state->fold_after, kFoldAfterOption.help)
       ->envname(kFoldAfterOption.variable)
       ->type_name("SIZE");

@@ -25,21 +25,25 @@ GPULEAK_JSON_FIELDS(Frame, function, file, line, module, language, user)
 GPULEAK_JSON_FIELDS(Culprit, file, line, function, source)
 GPULEAK_JSON_FIELDS(Amount, objects, bytes)
 GPULEAK_JSON_FIELDS(Rate, objects_per_second, bytes_per_second, objects_per_step, bytes_per_step)
-GPULEAK_JSON_FIELDS(Threads, count, ended, started_by, names)
+GPULEAK_JSON_FIELDS(Threads, count, ended, started_by, names, bytes_each)
 GPULEAK_JSON_FIELDS(Contexts, count, handles)
 GPULEAK_JSON_FIELDS(Plot, from_seconds, to_seconds, unit, values)
 GPULEAK_JSON_FIELDS(Holding, domain, resource, device, objects, bytes, culprit)
 GPULEAK_JSON_FIELDS(RecordRequest, seconds, request_bytes, held_bytes)
+GPULEAK_JSON_FIELDS(Measured, call, bytes_kept, probes)
 GPULEAK_JSON_FIELDS(Finding, id, kind, severity, domain, resource, pid, host, rank, device, live, rate, culprit, call,
-                    stack, threads, contexts, summary, evidence, advice, plot, includes, records)
+                    stack, threads, contexts, summary, evidence, advice, measured, headroom_bytes, plot, includes,
+                    records)
 GPULEAK_JSON_FIELDS(FailedAllocation, call, count, bytes, seconds, device, culprit, held)
 GPULEAK_JSON_FIELDS(Process, pid, parent, host, rank, command, state, seconds, events, steps, hooked_lookups, held,
-                    failed_allocations)
-GPULEAK_JSON_FIELDS(Account, pid, host, rank, device, meter_bytes, parts)
-GPULEAK_JSON_FIELDS(Coverage, seen, notes)
+                    recent_growth, failed_allocations)
+GPULEAK_JSON_FIELDS(Account, pid, host, rank, device, meter_bytes, parts, meter, total_bytes, free_bytes,
+                    seconds_until_full, plot, layers)
+GPULEAK_JSON_FIELDS(CuptiCheck, matched, missed, missed_bytes, dropped)
+GPULEAK_JSON_FIELDS(Coverage, seen, notes, cupti)
 GPULEAK_JSON_FIELDS(Gap, cause, remedy)
 GPULEAK_JSON_FIELDS(Report, schema, version, verdict, command, command_status, seconds, findings, omitted_notes,
-                    processes, accounts, coverage, gaps, remarks)
+                    processes, accounts, coverage, versions, gaps, remarks)
 
 std::string name_of(Verdict verdict) { return Json(verdict); }
 std::string name_of(Severity severity) { return Json(severity); }

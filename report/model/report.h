@@ -53,6 +53,7 @@ struct Threads {
   uint64_t count = 0, ended = 0;
   std::optional<Stack> started_by;
   std::vector<std::string> names;
+  std::optional<double> bytes_each;
 };
 
 struct Contexts {
@@ -80,6 +81,13 @@ struct RecordRequest {
   uint64_t request_bytes = 0, held_bytes = 0;
 };
 
+// What the meter rose by across one kind of call, on average.
+struct Measured {
+  std::string call;
+  double bytes_kept = 0;
+  uint64_t probes = 0;
+};
+
 struct Finding {
   std::string id;
   Kind kind = Kind::leak;
@@ -96,6 +104,8 @@ struct Finding {
   Threads threads;
   Contexts contexts;
   std::string summary, evidence, advice;
+  std::optional<Measured> measured;
+  std::optional<uint64_t> headroom_bytes;  // what was still free on the device
   Plot plot;
   std::vector<Holding> includes;       // other resources with the same cause; `live.bytes` counts them
   std::vector<RecordRequest> records;  // of a high-water mark
@@ -120,6 +130,7 @@ struct Process {
   uint64_t events = 0, steps = 0;
   std::map<std::string, uint64_t> hooked_lookups;
   std::vector<Holding> held;  // when the trace ends
+  std::vector<Holding> recent_growth;
   std::vector<FailedAllocation> failed_allocations;
 };
 
@@ -129,11 +140,21 @@ struct Account {
   std::optional<int> rank, device;
   uint64_t meter_bytes = 0;
   std::map<std::string, int64_t> parts;
+  std::string meter;  // process; or device, when the process's own figure is not to be had
+  std::optional<uint64_t> total_bytes, free_bytes;
+  std::optional<double> seconds_until_full;
+  Plot plot;
+  std::map<std::string, Plot> layers;  // the traced parts over time
+};
+
+struct CuptiCheck {
+  uint64_t matched = 0, missed = 0, missed_bytes = 0, dropped = 0;
 };
 
 struct Coverage {
   bool seen = false;
   std::vector<std::string> notes;
+  std::optional<CuptiCheck> cupti;
 };
 
 // Why the run cannot be called clean.
@@ -155,6 +176,7 @@ struct Report {
   std::vector<Process> processes;
   std::vector<Account> accounts;
   std::map<std::string, Coverage> coverage;
+  std::map<std::string, std::string> versions;
   std::vector<Gap> gaps;
   std::vector<std::string> remarks;
 };

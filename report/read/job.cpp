@@ -1,5 +1,7 @@
 #include "report/read/job.h"
 
+#include <sys/utsname.h>
+
 #include <algorithm>
 #include <set>
 
@@ -54,6 +56,17 @@ void put_in_order(Job& job) {
 }
 
 }  // namespace
+
+bool holds_a_job(const fs::path& folder) {
+  std::error_code error;
+  return !files_in(folder, kTraceSuffix, error).empty() || !files_in(folder, kLaunchSuffix, error).empty();
+}
+
+std::string this_host() {
+  utsname system{};
+  uname(&system);
+  return system.nodename;
+}
 
 uint64_t Job::started_unix_ns() const { return traces.empty() || !traces[0].process ? 0 : start_of(traces[0]); }
 

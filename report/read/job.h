@@ -17,6 +17,9 @@ struct Job {
 // Each path is a folder or a single trace. Where a folder was used for one run after another, the last one is meant.
 Job find_job(const std::vector<std::filesystem::path>& paths);
 
+bool holds_a_job(const std::filesystem::path& folder);
+std::string this_host();
+
 // What one launcher started, whatever else the folder holds.
 Job find_job(const std::filesystem::path& folder, const LaunchRecord& launch);
 

@@ -72,6 +72,17 @@ std::string title(const Finding& finding) {
                      finding.device ? fmt::format(" on device {}", *finding.device) : "");
 }
 
+std::string verdict_word(Verdict verdict) {
+  std::string word = name_of(verdict);
+  for (char& letter : word) letter = static_cast<char>(std::toupper(letter));
+  return word;
+}
+
+std::string brief_text(const Finding& finding) {
+  return fmt::format("{}{}: {}", title(finding), finding.culprit ? " at " + place_text(*finding.culprit) : "",
+                     finding.severity == Severity::error ? "+" + rate_text(finding) : finding.summary);
+}
+
 std::string rate_text(const Finding& finding) {
   const Rate& rate = finding.rate;
   const bool by_bytes = rate.bytes_per_second.value_or(0) > 0;
@@ -102,6 +113,8 @@ std::string involved_text(const Finding& finding) {
 }
 
 std::string holding_text(const Holding& holding) {
+  if (holding.domain == "driver")
+    return fmt::format("{} on device {}", size_text(holding.bytes.value_or(0)), holding.device.value_or(0));
   return fmt::format("{}{}{}", count_text(holding.objects, noun_of(holding.resource)),
                      holding.bytes.value_or(0) != 0 ? " of " + size_text(*holding.bytes) : "",
                      holding.culprit ? " from " + place_text(*holding.culprit) : "");
@@ -112,6 +125,26 @@ std::string failure_text(const FailedAllocation& failure) {
                      failure.device ? fmt::format(" on device {}", *failure.device) : "",
                      failure.culprit ? " for " + place_text(*failure.culprit) : "", duration_text(failure.seconds),
                      failure.count > 1 ? fmt::format(" ({} failures)", failure.count) : "");
+}
+
+std::string account_title(const Account& account) {
+  return account.meter == "resident" ? "host" : account.device ? fmt::format("GPU {}", *account.device) : "GPU";
+}
+
+std::string account_text(const Account& account) {
+  std::vector<std::pair<std::string, int64_t>> parts(account.parts.begin(), account.parts.end());
+  std::ranges::stable_sort(parts, {},
+                           [](const auto& part) { return std::pair(part.first == "unexplained", -part.second); });
+  std::vector<std::string> terms;
+  for (auto& [name, bytes] : parts) {
+    std::ranges::replace(name, '_', ' ');
+    if (bytes != 0 || name == "unexplained") terms.push_back(fmt::format("{} {}", name, size_text(bytes)));
+  }
+  std::string text = fmt::format("{}{} = {}", size_text(account.meter_bytes),
+                                 account.meter == "device" ? " (device-wide)" : "", join(terms, " + "));
+  if (account.seconds_until_full)
+    return fmt::format("{}. Full in {} at this rate.", text, duration_text(*account.seconds_until_full));
+  return text;
 }
 
 std::string coverage_text(const Report& report) {

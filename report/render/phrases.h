@@ -11,11 +11,15 @@ std::string printable(std::string_view text);
 std::string command_text(const std::vector<std::string>& command);
 std::string headline(const Report& report);  // what follows the verdict on the first line
 std::string title(const Finding& finding);   // "gl texture on device 0"
+std::string verdict_word(Verdict verdict);
+std::string brief_text(const Finding& finding);
 std::string rate_text(const Finding& finding);
 std::string frame_text(const Frame& frame);
 std::string involved_text(const Finding& finding);
 std::string holding_text(const Holding& holding);
 std::string failure_text(const FailedAllocation& failure);
+std::string account_title(const Account& account);
+std::string account_text(const Account& account);
 std::string coverage_text(const Report& report);
 std::string sparkline(const Plot& plot, size_t width);
 

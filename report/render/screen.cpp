@@ -9,7 +9,7 @@
 namespace gpuleak {
 namespace {
 
-constexpr size_t kLabelWidth = 9;
+constexpr size_t kLabelWidth = 10;
 
 // How many bytes of `text` fit in `columns`.
 size_t fitting(std::string_view text, size_t columns) {

@@ -4,9 +4,18 @@
 #include <string>
 #include <string_view>
 
+#include "report/model/report.h"
+
 namespace gpuleak {
 
 enum class Ink { plain, bold, dim, red, yellow, green };
+
+inline Ink ink_of(Severity severity) {
+  return severity == Severity::error ? Ink::red : severity == Severity::warning ? Ink::yellow : Ink::dim;
+}
+inline Ink ink_of(Verdict verdict) {
+  return verdict == Verdict::leak ? Ink::red : verdict == Verdict::clean ? Ink::green : Ink::yellow;
+}
 
 class Screen {
  public:

@@ -14,10 +14,6 @@ namespace {
 constexpr size_t kRowsForWhole = 18, kRowsForBrief = 32;
 constexpr size_t kShownGaps = 3, kShownFrames = 4, kShownHoldings = 3;
 
-Ink ink_of(Severity severity) {
-  return severity == Severity::error ? Ink::red : severity == Severity::warning ? Ink::yellow : Ink::dim;
-}
-
 // The call, the frame that the user's line called, and then the user's own frames.
 Stack short_stack(const Stack& stack) {
   auto user = std::ranges::find_if(stack, [](const Frame& frame) { return frame.user && frame.line; });
@@ -42,6 +38,7 @@ class TextWriter {
     gaps();
     failures();
     findings();
+    accounts();
     if (verbose_) processes();
     footer();
     return screen_.text();
@@ -51,12 +48,8 @@ class TextWriter {
   size_t limit(size_t shown) const { return verbose_ ? SIZE_MAX : shown; }
 
   void verdict() {
-    std::string word = name_of(report_.verdict);
-    std::ranges::transform(word, word.begin(), [](unsigned char letter) { return std::toupper(letter); });
-    const Ink ink = report_.verdict == Verdict::leak    ? Ink::red
-                    : report_.verdict == Verdict::clean ? Ink::green
-                                                        : Ink::yellow;
-    screen_.unwrapped_line(fmt::format("gpuleak: {}: ", word), ink, headline(report_));
+    screen_.unwrapped_line(fmt::format("gpuleak: {}: ", verdict_word(report_.verdict)), ink_of(report_.verdict),
+                           headline(report_));
   }
 
   void gaps() {
@@ -99,7 +92,7 @@ class TextWriter {
     }
   }
 
-  std::string where(const Finding& finding) const {
+  std::string where(const auto& finding) const {
     if (report_.processes.size() < 2) return "";
     return finding.rank ? fmt::format(", rank {}", *finding.rank) : fmt::format(", pid {}", finding.pid);
   }
@@ -116,15 +109,16 @@ class TextWriter {
       screen_.field("line", place + short_function(culprit.function.value_or("?")), Ink::bold);
       if (culprit.source) screen_.clipped_field("", *culprit.source);
     }
-    stack("stack", finding.stack);
-    if (verbose_ && finding.threads.started_by) stack("thread", *finding.threads.started_by);
+    if (!finding.stack.empty()) stack("stack", finding.stack);
+    const bool is_about_threads = finding.kind == Kind::thread_growth || finding.kind == Kind::thread_migration;
+    if ((verbose_ || is_about_threads) && finding.threads.started_by) stack("starter", *finding.threads.started_by);
     for (size_t index = 0; index < std::min(finding.includes.size(), limit(1)); ++index) {
       const size_t more = verbose_ ? 0 : finding.includes.size() - 1;
       screen_.clipped_field(index == 0 ? "with" : "", holding_text(finding.includes[index]) +
                                                           (more != 0 ? fmt::format(", and {} more (-v)", more) : ""));
     }
     records(finding);
-    screen_.field("on", involved_text(finding));
+    if (finding.threads.count != 0) screen_.field("on", involved_text(finding));
     screen_.field("why", finding.evidence);
     screen_.field("fix", finding.advice);
     if (verbose_) screen_.field("id", finding.id);
@@ -152,12 +146,22 @@ class TextWriter {
   }
 
   void brief(const Finding& finding) {
-    const std::string rate = rate_text(finding);
-    screen_.clipped_line(
-        name_of(finding.kind) + ": ", ink_of(finding.severity),
-        fmt::format("{}{}{}: {}", title(finding), finding.culprit ? " at " + place_text(*finding.culprit) : "",
-                    where(finding),
-                    rate.empty() || finding.severity != Severity::error ? finding.summary : "+" + rate));
+    screen_.clipped_line(name_of(finding.kind) + where(finding) + ": ", ink_of(finding.severity), brief_text(finding));
+  }
+
+  // The ones that are filling come first.
+  void accounts() {
+    std::vector<const Account*> shown;
+    for (const Account& account : report_.accounts)
+      if (verbose_ || account.meter != "resident" || account.seconds_until_full) shown.push_back(&account);
+    std::ranges::stable_sort(shown, {}, [](const Account* account) {
+      return std::pair(account->seconds_until_full.value_or(1e300), ~account->meter_bytes);
+    });
+    for (size_t index = 0; index < std::min(shown.size(), limit(2)); ++index) {
+      if (index == 0) screen_.blank();
+      screen_.line(fmt::format("{}{}: ", account_title(*shown[index]), where(*shown[index])), Ink::bold,
+                   account_text(*shown[index]));
+    }
   }
 
   void processes() {

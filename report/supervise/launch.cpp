@@ -1,13 +1,13 @@
 #include "report/supervise/launch.h"
 
 #include <sys/random.h>
-#include <sys/utsname.h>
 #include <sys/wait.h>
 
 #include <csignal>
 #include <cstring>
 
 #include "report/model/words.h"
+#include "report/read/job.h"
 #include "report/supervise/untraced.h"
 #include "runtime/options/options.h"
 #include "runtime/support/system.h"
@@ -132,10 +132,8 @@ fs::path library_path() {
 
 LaunchRecord run_traced(const Launch& launch) {
   make_folder(launch.folder);
-  utsname system{};
-  uname(&system);
   const int rank = read_rank(variable);
-  LaunchRecord record{.host = system.nodename,
+  LaunchRecord record{.host = this_host(),
                       .rank = rank < 0 ? std::nullopt : std::optional(rank),
                       .command = launch.command,
                       .started_unix_ns = clock_ns(CLOCK_REALTIME)};

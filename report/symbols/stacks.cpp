@@ -150,6 +150,13 @@ const Origin& Stacks::origin(uint64_t id) {
   return origin;
 }
 
+std::string Stacks::hooked_call(uint64_t id) const {
+  const auto records = trace_.stacks.find(id);
+  const auto call =
+      records == trace_.stacks.end() ? trace_.functions.end() : trace_.functions.find(records->second[0].unit);
+  return call == trace_.functions.end() ? "" : call->second.name;
+}
+
 std::optional<Culprit> Stacks::culprit(uint64_t id) {
   std::optional<Culprit> culprit = origin(id).culprit;
   if (culprit && culprit->file && culprit->line && trace_.process)

@@ -21,6 +21,8 @@ class Stacks {
 
   Stack frames(uint64_t id) { return resolve(id, true); }
 
+  std::string hooked_call(uint64_t id) const;
+
   // With the text of its line, unless the file has changed since the run.
   std::optional<Culprit> culprit(uint64_t id);
 

@@ -15,6 +15,21 @@ void add_coverage_note(Report& report, const char* domain, const std::string& te
   if (std::ranges::find(notes, text) == notes.end()) notes.push_back(text);
 }
 
+void add_cross_check(Report& report, const Totals& totals) {
+  const auto count = [&totals](CrossCheck outcome) { return totals.cross_checks[static_cast<size_t>(outcome)]; };
+  const CuptiCheck before = report.coverage["cuda"].cupti.value_or(CuptiCheck{});
+  const CuptiCheck check{before.matched + count(CrossCheck::matched), before.missed + count(CrossCheck::missed),
+                         before.missed_bytes + totals.missed_bytes, before.dropped + count(CrossCheck::dropped)};
+  report.coverage["cuda"].cupti = check;
+  std::erase_if(report.coverage["cuda"].notes, [](const std::string& note) { return note.starts_with("CUPTI saw"); });
+  add_coverage_note(
+      report, "cuda",
+      fmt::format(
+          "CUPTI saw {}, and the hooks missed {}{}.", count_text(check.matched + check.missed, "allocation"),
+          check.missed == 0 ? "none" : fmt::format("{} of them ({})", check.missed, size_text(check.missed_bytes)),
+          check.dropped == 0 ? "" : fmt::format("; CUPTI dropped {}", count_text(check.dropped, "record"))));
+}
+
 void add_note(Report& report, const Trace& trace, const Note& note) {
   const std::string who = process_text(trace);
   const auto gap = [&report](std::string cause, std::string remedy) {
@@ -51,6 +66,17 @@ void add_note(Report& report, const Trace& trace, const Note& note) {
     case NoteCode::foreign_context:
       return gap(fmt::format("{} used a {} context that was made current past the hooks.", who, note.subject),
                  "Load the library that makes it without RTLD_DEEPBIND.");
+    case NoteCode::no_meter:
+      if (saw(trace, Domain::cuda))
+        add_coverage_note(report, "driver",
+                          fmt::format("No meter, so growth inside the driver would not show: {}.", note.subject));
+      return;
+    case NoteCode::driver_version: report.versions["driver"] = note.subject; return;
+    case NoteCode::python_version: report.versions["python"] = note.subject; return;
+    case NoteCode::cuda_version: report.versions["cuda"] = note.subject; return;
+    case NoteCode::device_name: report.versions["gpu"] = note.subject; return;
+    case NoteCode::no_cupti: return add_coverage_note(report, "cuda", fmt::format("No cross-check: {}.", note.subject));
+    case NoteCode::cupti_running: return add_cross_check(report, trace.ledger->totals());
     case NoteCode::untraced_api:
       return gap(fmt::format("{} used Vulkan or OpenCL ({}), which gpuleak does not trace.", who, note.subject),
                  "Check that part with its API's own tools, and pass --fail-on leak to gate on the rest.");
@@ -58,6 +84,12 @@ void add_note(Report& report, const Trace& trace, const Note& note) {
 }
 
 }  // namespace
+
+void note_device_wide_meter(Report& report) {
+  add_coverage_note(report, "driver",
+                    "NVML has no figure for this process (a container, or an old driver), so the meter is device-wide "
+                    "and other jobs show in it.");
+}
 
 bool saw(const Trace& trace, Domain domain) {
   return (trace.ledger->totals().domains_seen >> static_cast<unsigned>(domain) & 1) != 0;

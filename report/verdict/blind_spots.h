@@ -7,6 +7,7 @@
 namespace gpuleak {
 
 void add_blind_spots(Report& report, const Trace& trace);
+void note_device_wide_meter(Report& report);
 
 bool saw(const Trace& trace, Domain domain);
 bool saw_gpu(const Trace& trace);

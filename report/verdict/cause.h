@@ -1,47 +1,53 @@
 // A finding before it has been put into words.
 #pragma once
 
-#include "report/symbols/stacks.h"
+#include "report/verdict/evidence.h"
 #include "report/verdict/growth.h"
-#include "report/verdict/sites.h"
 
 namespace gpuleak {
 
-// All that there is to know of one process.
-struct Evidence {
-  Evidence(const Trace& trace, Symbols& symbols)
-      : trace(trace),
-        stacks(trace, symbols),
-        sites(trace, Ending::last_activity),
-        to_the_end(trace, Ending::end_of_process) {}
-
-  const Trace& trace;
-  Stacks stacks;
-  Sites sites, to_the_end;
+// What probes measured across one kind of call.
+struct Kept {
+  std::string call;
+  uint64_t stack = 0;
+  double bytes = 0;  // on average
+  uint64_t probes = 0;
+  bool only_on_new_threads = false, on_first_call = false;
 };
 
 struct Cause {
   Kind kind = Kind::leak;
   std::vector<SiteId> sites;  // the largest first
+  std::string domain, resource;
+  std::optional<int> device;
   Growth growth;
+  double first_rise = 0, last_rise = 0;  // in seconds
   Amount live;
   Rate rate;
   Plot plot;
   std::vector<RecordRequest> records;
   std::vector<Cause> included;
 
+  // Of growth that only a meter shows.
+  bool is_metered = false, is_device_wide = false;
+  std::optional<Kept> kept;
+  std::optional<double> bytes_per_thread;
+  uint64_t metered_beside = 0;  // what the meter grew by beyond this traced leak's own bytes
+
   SiteId site() const { return sites.front(); }
 };
-
-// Sites that share a line of the user's, a kind of resource and a device.
-std::vector<std::vector<SiteId>> group_sites(Evidence& evidence);
 
 // What each group amounts to. A group that is too short to tell has Trend::undecided.
 std::vector<Cause> find_causes(Evidence& evidence);
 
 // Makes one finding of the leaks that have one cause.
 void merge_causes(std::vector<Cause>& causes, Evidence& evidence);
+void include(Cause& whole, Cause part);
 
+// Adds what the device meters show beyond `causes`, and takes up the migration warning if that is the cause.
+void add_meter_causes(std::vector<Cause>& causes, Evidence& evidence);
+
+std::optional<int> device_of(const SiteKey& key);
 Plot plot_of(const Series& series, const Timeline& timeline, Quantity quantity, size_t last_slot);
 Severity severity_of(const Cause& cause);
 

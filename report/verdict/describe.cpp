@@ -78,20 +78,17 @@ void give_ids(std::vector<Finding>& findings) {
 
 }  // namespace
 
-std::optional<int> device_of(const SiteKey& key) {
-  return key.device < 0 ? std::nullopt : std::optional<int>(key.device);
-}
-
-std::vector<Finding> describe(const std::vector<Cause>& causes, Evidence& evidence) {
+std::vector<Finding> describe(const std::vector<Cause>& causes, Evidence& evidence,
+                              const std::vector<Account>& accounts) {
   std::vector<Finding> findings;
   for (const Cause& cause : causes) {
     const SiteKey& key = evidence.sites[cause.site()].key;
     Finding& finding = findings.emplace_back(Finding{
         .kind = cause.kind,
         .severity = severity_of(cause),
-        .domain = std::string(name_of(traits(key.resource).domain)),
-        .resource = std::string(traits(key.resource).name),
-        .device = device_of(key),
+        .domain = cause.domain,
+        .resource = cause.resource,
+        .device = cause.device,
         .live = cause.live,
         .rate = cause.rate,
         .culprit = evidence.stacks.culprit(key.stack),
@@ -101,10 +98,13 @@ std::vector<Finding> describe(const std::vector<Cause>& causes, Evidence& eviden
     });
     finding.call = call_of(finding.stack);
     count_threads_and_contexts(finding, cause, evidence);
+    for (const Account& account : accounts)
+      if (cause.device && account.device == cause.device) finding.headroom_bytes = account.free_bytes;
+    finding.threads.bytes_each = cause.bytes_per_thread;
+    if (cause.kept) finding.measured = {cause.kept->call, cause.kept->bytes, cause.kept->probes};
     for (const Cause& part : cause.included) {
-      const SiteKey& part_key = evidence.sites[part.site()].key;
-      finding.includes.push_back(holding_of(part_key, {part.live.objects.value_or(0), part.live.bytes.value_or(0)}));
-      finding.includes.back().culprit = evidence.stacks.culprit(part_key.stack);
+      finding.includes.push_back({part.domain, part.resource, part.device, part.live.objects.value_or(0),
+                                  part.live.bytes, evidence.stacks.culprit(evidence.sites[part.site()].key.stack)});
     }
     largest_first(finding.includes);
     put_into_words(finding, cause, causes, evidence);
@@ -115,7 +115,7 @@ std::vector<Finding> describe(const std::vector<Cause>& causes, Evidence& eviden
 
 std::vector<Holding> holders_in(Evidence& evidence, size_t slot, std::optional<int> device) {
   std::vector<Holding> holdings;
-  for (const auto& group : group_sites(evidence)) {
+  for (const auto& group : evidence.groups) {
     const SiteKey& key = evidence.sites[group[0]].key;
     if (key.measure != Measure::held || (device && device_of(key) != device)) continue;
     Level total;
@@ -125,6 +125,26 @@ std::vector<Holding> holders_in(Evidence& evidence, size_t slot, std::optional<i
     }
     if (total.bytes == 0) continue;
     holdings.push_back(holding_of(key, total));
+    holdings.back().culprit = evidence.stacks.origin(key.stack).culprit;
+  }
+  largest_first(holdings);
+  holdings.resize(std::min(holdings.size(), kListed));
+  return holdings;
+}
+
+std::vector<Holding> recent_growth(Evidence& evidence) {
+  const Sites& sites = evidence.wall;
+  const size_t from = sites.timeline().slot_at(0.75);
+  std::vector<Holding> holdings;
+  for (const auto& group : evidence.groups) {
+    const SiteKey& key = sites[group[0]].key;
+    int64_t objects = 0, bytes = 0;
+    for (const SiteId id : group) {
+      objects += static_cast<int64_t>(sites.left(id).objects - sites.level_after(id, from).objects);
+      bytes += static_cast<int64_t>(sites.left(id).bytes - sites.level_after(id, from).bytes);
+    }
+    if (key.measure != Measure::held || objects < 0 || bytes < 0 || objects + bytes == 0) continue;
+    holdings.push_back(holding_of(key, {static_cast<uint64_t>(objects), static_cast<uint64_t>(bytes)}));
     holdings.back().culprit = evidence.stacks.origin(key.stack).culprit;
   }
   largest_first(holdings);

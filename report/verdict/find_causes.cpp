@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <map>
 
 #include "report/verdict/cause.h"
 #include "report/verdict/high_water.h"
@@ -7,15 +6,14 @@
 namespace gpuleak {
 namespace {
 
-using Group = std::vector<SiteId>;
-
 class GroupJudge {
  public:
-  GroupJudge(const Evidence& evidence, const Group& group)
-      : trace_(evidence.trace),
+  GroupJudge(Evidence& evidence, const Group& group)
+      : evidence_(evidence),
+        trace_(evidence.trace),
         group_(group),
         key_(evidence.sites[group[0]].key),
-        sites_(is_running_threads(evidence) ? evidence.to_the_end : evidence.sites),
+        sites_(is_running_threads(evidence) ? evidence.wall : evidence.sites),
         timeline_(sites_.timeline()) {}
 
   std::optional<Cause> judge() {
@@ -41,6 +39,22 @@ class GroupJudge {
     Growth bytes = judge_growth(sites_.series(sites, Quantity::bytes), timeline_);
     if (bytes.trend > objects.trend) return {std::move(bytes), Quantity::bytes};
     return {std::move(objects), Quantity::objects};
+  }
+
+  // A leak that has filled the device goes on as failed requests from the same line.
+  bool grew_until_full(const Growth& growth) const {
+    const std::string& line = evidence_.stacks.origin(key_.stack).key;
+    const auto failures = std::ranges::find_if(evidence_.groups, [&](const Group& other) {
+      const SiteKey& key = sites_[other[0]].key;
+      return key.measure == Measure::failed_allocations && key.device == key_.device &&
+             evidence_.stacks.origin(key.stack).key == line;
+    });
+    if (failures == evidence_.groups.end() || growth.windows_risen < 5) return false;
+    Group together = group_;
+    together.insert(together.end(), failures->begin(), failures->end());
+    const Series held = sites_.series(group_, Quantity::objects);
+    return !dips_of(held, floor_of(held), timeline_).any &&
+           judge_growth(sites_.series(together, Quantity::objects), timeline_).trend == Trend::leak;
   }
 
   // A small leak can hide among its line's other stacks.
@@ -99,7 +113,13 @@ class GroupJudge {
   }
 
   Cause measure(Kind kind, Group sites, Growth growth) const {
-    Cause cause{.kind = kind, .growth = std::move(growth)};
+    Cause cause{.kind = kind,
+                .domain = std::string(name_of(traits(key_.resource).domain)),
+                .resource = std::string(traits(key_.resource).name),
+                .device = device_of(key_),
+                .growth = std::move(growth)};
+    cause.first_rise = timeline_[cause.growth.first].seconds;
+    cause.last_rise = timeline_[cause.growth.last].seconds;
     const bool grows = cause.growth.trend == Trend::leak;
     const Series objects = sites_.series(sites, Quantity::objects), bytes = sites_.series(sites, Quantity::bytes);
     const auto fill = [&](const Series& series, auto& live, auto& each_second, auto& each_step) {
@@ -125,6 +145,7 @@ class GroupJudge {
 
   std::optional<Cause> judge_held() const {
     auto [growth, quantity] = judge_sites(group_);
+    if (growth.trend != Trend::leak && grew_until_full(growth)) growth.trend = Trend::leak;
     if (is_sized()) {
       if (auto steps = high_water_steps(sites_.series(group_, Quantity::bytes), timeline_); !steps.empty()) {
         Cause cause = measure(Kind::high_water, group_,
@@ -168,6 +189,7 @@ class GroupJudge {
     return measure(Kind::misuse, group_, {.floor = floor_of(counts), .last = counts.size() - 1});
   }
 
+  Evidence& evidence_;
   const Trace& trace_;
   const Group& group_;
   const SiteKey key_;
@@ -177,24 +199,15 @@ class GroupJudge {
 
 }  // namespace
 
-std::vector<Group> group_sites(Evidence& evidence) {
-  std::map<std::tuple<std::string, Measure, Resource, int8_t, uint8_t>, size_t> numbers;
-  std::vector<Group> groups;
-  for (SiteId id = 1; id <= evidence.sites.count(); ++id) {
-    const SiteKey& key = evidence.sites[id].key;
-    const auto [entry, is_new] = numbers.try_emplace(
-        {evidence.stacks.origin(key.stack).key, key.measure, key.resource, key.device, key.detail}, groups.size());
-    if (is_new) groups.emplace_back();
-    groups[entry->second].push_back(id);
-  }
-  return groups;
-}
-
 std::vector<Cause> find_causes(Evidence& evidence) {
   std::vector<Cause> causes;
-  for (const Group& group : group_sites(evidence))
+  for (const Group& group : evidence.groups)
     if (auto cause = GroupJudge(evidence, group).judge()) causes.push_back(std::move(*cause));
   return causes;
+}
+
+std::optional<int> device_of(const SiteKey& key) {
+  return key.device < 0 || key.device >= kFirstGlDevice ? std::nullopt : std::optional<int>(key.device);
 }
 
 Plot plot_of(const Series& series, const Timeline& timeline, Quantity quantity, size_t last_slot) {
@@ -214,7 +227,9 @@ Plot plot_of(const Series& series, const Timeline& timeline, Quantity quantity, 
 
 Severity severity_of(const Cause& cause) {
   switch (cause.kind) {
-    case Kind::thread_migration: return cause.live.bytes ? Severity::error : Severity::warning;
+    case Kind::thread_migration: return cause.is_metered ? Severity::error : Severity::warning;
+    // The whole device's figure may be another job's doing.
+    case Kind::unexplained: return cause.is_device_wide && !cause.kept ? Severity::warning : Severity::error;
     case Kind::high_water:
     case Kind::misuse: return Severity::warning;
     case Kind::bounded:

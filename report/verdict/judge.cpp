@@ -4,6 +4,7 @@
 
 #include "report/model/words.h"
 #include "report/read/files.h"
+#include "report/verdict/accounts.h"
 #include "report/verdict/blind_spots.h"
 #include "report/verdict/describe.h"
 
@@ -24,7 +25,7 @@ bool is_running(const Trace& trace) {
 
 std::vector<FailedAllocation> failed_allocations(Evidence& evidence) {
   std::vector<FailedAllocation> failures;
-  for (const auto& group : group_sites(evidence)) {
+  for (const auto& group : evidence.groups) {
     const Site& site = evidence.sites[group.back()];
     if (site.key.measure != Measure::failed_allocations) continue;
     const Series counts = evidence.sites.series(group, Quantity::objects);
@@ -55,6 +56,7 @@ Process describe_process(Evidence& evidence) {
           .steps = static_cast<uint64_t>(evidence.sites.timeline().end().steps),
           .hooked_lookups = {{"dlsym", totals.lookups[0]}, {"resolver", totals.lookups[1]}},
           .held = totals_left(evidence),
+          .recent_growth = recent_growth(evidence),
           .failed_allocations = failed_allocations(evidence)};
 }
 
@@ -94,9 +96,18 @@ class JobJudge {
 
     std::vector<Cause> causes = find_causes(evidence);
     merge_causes(causes, evidence);
+    add_meter_causes(causes, evidence);
     weigh_length(evidence, process, causes);
     keep_largest_notes(causes);
-    for (Finding& finding : describe(causes, evidence)) {
+    const std::vector<Account> accounts = device_accounts(evidence, causes);
+    for (Account account : accounts) {
+      account.pid = process.pid;
+      account.host = process.host;
+      account.rank = process.rank;
+      if (account.meter == "device") note_device_wide_meter(report_);
+      report_.accounts.push_back(std::move(account));
+    }
+    for (Finding& finding : describe(causes, evidence, accounts)) {
       finding.pid = process.pid;
       finding.host = process.host;
       finding.rank = process.rank;
@@ -171,9 +182,13 @@ Report judge_job(const Job& job, const Window& window, Symbols& symbols, const P
   JobJudge judge(symbols);
   for (const TraceHead& head : job.traces) {
     progress(&head - job.traces.data());
-    judge.add(read_trace(head.path, window));
+    if (!head.process || head.process->started_unix_ns <= window.to) judge.add(read_trace(head.path, window));
   }
-  return judge.finish(job);
+  Report report = judge.finish(job);
+  if (window.from != 0 && !report.processes.empty() &&
+      seconds_of(window.from - job.started_unix_ns()) >= report.seconds)
+    throw UserError("--from is past the end of the run, which lasted {}", duration_text(report.seconds));
+  return report;
 }
 
 }  // namespace gpuleak

@@ -46,16 +46,19 @@ class Merger {
       return std::tuple(is_context(site(cause.site()).key.resource), cause.live.bytes.value_or(0), cause.live.objects,
                         &cause);
     };
-    // Reserved addresses are the other half of the memory that is mapped into them.
-    const bool is_mapped_range = site(part.site()).key.resource == Resource::address_range &&
+    // Reserved addresses are the other half of the memory that the same function maps into them.
+    const bool is_mapped_range = part.resource == "address_range" &&
                                  site(whole.site()).key.resource == Resource::physical_memory &&
-                                 part.live.objects == whole.live.objects;
+                                 part.live.objects == whole.live.objects && function(part) == function(whole);
     return is_mapped_range || (origin(part) == origin(whole) && weight(part) < weight(whole));
   }
 
  private:
   const Site& site(SiteId id) const { return evidence_.sites[id]; }
   const std::string& origin(const Cause& cause) { return evidence_.stacks.origin(site(cause.site()).key.stack).key; }
+  std::optional<std::string> function(const Cause& cause) {
+    return evidence_.stacks.origin(site(cause.site()).key.stack).culprit.value_or(Culprit{}).function;
+  }
   static bool is_open_leak(const Cause& cause) { return cause.kind == Kind::leak && !cause.sites.empty(); }
 
   static bool has_site(const Cause& cause, SiteId id) {
@@ -63,34 +66,47 @@ class Merger {
            std::ranges::any_of(cause.included, [id](const Cause& part) { return has_site(part, id); });
   }
 
-  void include(Cause& whole, Cause part) const {
-    add(whole.live.bytes, part.live.bytes);
-    add(whole.rate.bytes_per_second, part.rate.bytes_per_second);
-    add(whole.rate.bytes_per_step, part.rate.bytes_per_step);
-    const auto &ours = traits(site(whole.site()).key.resource), &theirs = traits(site(part.site()).key.resource);
-    if (ours.name == theirs.name && ours.domain == theirs.domain) {
-      add(whole.live.objects, part.live.objects);
-      add(whole.rate.objects_per_second, part.rate.objects_per_second);
-      add(whole.rate.objects_per_step, part.rate.objects_per_step);
-    }
-    for (Cause& inner : std::exchange(part.included, {})) {
-      if (part.live.bytes && inner.live.bytes) *part.live.bytes -= *inner.live.bytes;
-      whole.included.push_back(std::move(inner));
-    }
-    whole.included.push_back(std::move(part));
-  }
-
   std::vector<Cause>& causes_;
   Evidence& evidence_;
 };
 
+// A few objects for each of many threads that have gone.
+void blame_finished_threads(Cause& cause, const Sites& sites) {
+  constexpr uint64_t kFewestThreads = 5, kMostObjectsEach = 16;
+  if (cause.kind != Kind::leak || cause.resource == "thread" || cause.growth.of_peaks) return;
+  const Site& site = sites[cause.site()];
+  if (site.threads_ended < kFewestThreads || 2 * site.threads_ended < site.threads ||
+      site.live.objects > kMostObjectsEach * site.threads ||
+      cause.live.objects > kMostObjectsEach * site.threads * cause.sites.size() || site.deferred_stack != 0)
+    return;
+  cause.kind = Kind::thread_growth;
+  if (cause.live.bytes) cause.bytes_per_thread = static_cast<double>(*cause.live.bytes) / site.threads;
+}
+
 }  // namespace
+
+void include(Cause& whole, Cause part) {
+  add(whole.live.bytes, part.live.bytes);
+  add(whole.rate.bytes_per_second, part.rate.bytes_per_second);
+  add(whole.rate.bytes_per_step, part.rate.bytes_per_step);
+  if (whole.resource == part.resource && whole.domain == part.domain) {
+    add(whole.live.objects, part.live.objects);
+    add(whole.rate.objects_per_second, part.rate.objects_per_second);
+    add(whole.rate.objects_per_step, part.rate.objects_per_step);
+  }
+  for (Cause& inner : std::exchange(part.included, {})) {
+    if (part.live.bytes && inner.live.bytes) *part.live.bytes -= *inner.live.bytes;
+    whole.included.push_back(std::move(inner));
+  }
+  whole.included.push_back(std::move(part));
+}
 
 void merge_causes(std::vector<Cause>& causes, Evidence& evidence) {
   Merger merger(causes, evidence);
   merger.fold(&Merger::is_pinned_by);
   merger.fold(&Merger::is_in_contexts_of);
   merger.fold(&Merger::is_lesser_on_line_of);
+  for (Cause& cause : causes) blame_finished_threads(cause, evidence.sites);
 }
 
 }  // namespace gpuleak

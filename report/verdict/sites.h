@@ -10,15 +10,16 @@ namespace gpuleak {
 
 enum class Quantity { objects, bytes };
 
-// Where the judged stretch ends.
-enum class Ending {
-  last_activity,  // a leak in a loop is no less a leak for the idle time after it
-  end_of_process,
+// What moves a timeline on.
+enum class Pace {
+  gpu,   // GPU and thread activity; a leak in a loop is no less a leak for the idle time after it
+  host,  // that, and host allocations
+  wall,  // time alone, to the end of the process
 };
 
 class Sites {
  public:
-  Sites(const Trace& trace, Ending ending);
+  Sites(const Trace& trace, Pace pace);
 
   const Timeline& timeline() const { return timeline_; }
   size_t count() const { return history_.sites().size(); }
@@ -27,18 +28,23 @@ class Sites {
   Series series(std::span<const SiteId> sites, Quantity quantity) const;
   Series series(SiteId site, Quantity quantity) const { return series({&site, 1}, quantity); }
 
+  // 0 if there is no such meter.
+  SiteId meter(Meter meter, int8_t device) const;
+
   // When the judged stretch ends, after any teardown.
   Level left(SiteId id) const;
-  Level level_in(SiteId id, size_t slot) const;
+  Level level_in(SiteId id, size_t slot) const;  // the most
+  Level level_after(SiteId id, size_t slot) const;
 
  private:
   static constexpr int kBefore = -1, kAfter = INT32_MAX;
 
-  Timeline make_timeline(const Trace& trace, Ending ending);
+  const Point* point_by(SiteId id, size_t slot) const;
+  Timeline make_timeline(const Trace& trace, Pace pace);
 
   const History& history_;
   std::vector<int> slot_of_epoch_;
-  std::vector<std::vector<const Point*>> points_;  // by site
+  std::vector<std::vector<Point>> points_;  // by site, with 1 + the slot in place of the epoch; 0 is before the first
   Timeline timeline_;
 };
 

@@ -5,7 +5,7 @@
 
 namespace gpuleak {
 
-Timeline::Timeline(std::vector<Moment> moments, double idle_after, double counted_tail)
+Timeline::Timeline(std::vector<Moment> moments, double idle_after, bool cuts_pauses)
     : moments_(std::move(moments)), idle_after_(idle_after) {
   // More pauses than this are the program's rhythm.
   constexpr size_t kPauses = 4;
@@ -15,11 +15,9 @@ Timeline::Timeline(std::vector<Moment> moments, double idle_after, double counte
   for (size_t slot = 0; slot < slots(); ++slot) lengths.push_back(moments_[slot + 1].seconds - moments_[slot].seconds);
   std::vector<double> longest = lengths;
   std::ranges::sort(longest, std::greater());
-  const double cap = std::max(kNeverAPause, longest.size() > 2 * kPauses ? 2 * longest[kPauses] : 1e300);
-  for (size_t slot = 0; slot < slots(); ++slot) {
-    const double counted = slot + 1 == slots() ? std::min(counted_tail, lengths[slot]) : 0;
-    moments_[slot + 1].time_share = moments_[slot].time_share + std::min(lengths[slot] - counted, cap) + counted;
-  }
+  const double cap = std::max(kNeverAPause, cuts_pauses && longest.size() > 2 * kPauses ? 2 * longest[kPauses] : 1e300);
+  for (size_t slot = 0; slot < slots(); ++slot)
+    moments_[slot + 1].time_share = moments_[slot].time_share + std::min(lengths[slot], cap);
   const Moment last = end();
   for (Moment& moment : moments_) {
     moment.time_share /= last.time_share > 0 ? last.time_share : 1;

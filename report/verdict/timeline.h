@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 namespace gpuleak {
@@ -37,8 +38,9 @@ struct Busy {
 
 class Timeline {
  public:
-  // `moments` has one more entry than there are slots. The last `counted_tail` seconds are never taken for a pause.
-  Timeline(std::vector<Moment> moments, double idle_after, double counted_tail = 0);
+  // `moments` has one more entry than there are slots.
+  Timeline(std::vector<Moment> moments, double idle_after, bool cuts_pauses = true);
+  static Timeline of_wall_time(std::vector<Moment> moments) { return {std::move(moments), 0, false}; }
 
   size_t slots() const { return moments_.size() - 1; }
   const Moment& operator[](size_t slot) const { return moments_[slot]; }

@@ -74,6 +74,14 @@ constexpr PackageAdvice kPackageAdvice[] = {
      "delete() each renderer."},
 };
 
+// As against the plumbing of libc, std::thread and Python's threading.
+bool starts_threads_for_itself(const Frame& frame) {
+  const std::string name = short_function(frame.function.value_or("std::")), file = frame.file.value_or("");
+  const bool is_standard_python = frame.language == Language::python && file.find("-packages/") == file.npos;
+  return !is_standard_python && !name.starts_with("std::") && !name.starts_with("pthread_") &&
+         !name.starts_with("thrd_") && !name.starts_with("_") && file.find("/include/c++/") == file.npos;
+}
+
 class Writer {
  public:
   Writer(Finding& finding, const Cause& cause, const std::vector<Cause>& others, Evidence& evidence)
@@ -87,6 +95,8 @@ class Writer {
   void write() {
     switch (cause_.kind) {
       case Kind::thread_migration: return migration();
+      case Kind::thread_growth: return thread_growth();
+      case Kind::unexplained: return unexplained();
       case Kind::high_water: return high_water();
       case Kind::misuse: return misuse();
       case Kind::bounded:
@@ -121,7 +131,7 @@ class Writer {
   }
 
   void leak() {
-    finding_.evidence = rises();
+    finding_.evidence = rises() + beside();
     if (cause_.growth.of_peaks) {
       finding_.summary = fmt::format("What this line holds at one time keeps growing, to {}.", amount());
       finding_.advice = "Something that sizes this request grows with every step. Bound it, or start it afresh.";
@@ -182,12 +192,92 @@ class Writer {
     return site.deferred_stack != 0 && 2 * site.peak_deferred >= cause.live.objects;
   }
 
+  std::string grown() const { return size_text(finding_.live.bytes.value_or(0)); }
+
+  std::string probes_text() const {
+    const Kept& kept = *cause_.kept;
+    return fmt::format("Measured: {} kept across {}{} ({}).", size_text(kept.bytes), kept.call,
+                       kept.only_on_new_threads ? " on each new thread" : "", count_text(kept.probes, "probe"));
+  }
+
+  std::string thread_evidence() const {
+    if (cause_.kept) return probes_text() + " " + rises();
+    return fmt::format("{} That is consistent with {} for each new thread; it was not measured directly.", rises(),
+                       size_text(*cause_.bytes_per_thread));
+  }
+
+  // The library that starts the threads matters as much as the user's line above it.
+  std::string thread_advice(const char* otherwise) const {
+    const Stack starter = finding_.threads.started_by.value_or(Stack{});
+    const auto is_data_parallel = [](const Frame& frame) {
+      return frame.file.value_or("").ends_with("/nn/parallel/data_parallel.py");
+    };
+    if (std::ranges::any_of(starter, is_data_parallel))
+      return "nn.DataParallel starts new threads for every forward pass. Use DistributedDataParallel, or give each "
+             "device a dedicated thread for this work.";
+    const auto library = std::ranges::find_if(
+        starter, [](const Frame& frame) { return frame.user || starts_threads_for_itself(frame); });
+    if (library == starter.end() || library->user) return otherwise;
+    return fmt::format("{} The threads are started by {}, so a pool of your own around it will not help.", otherwise,
+                       short_function(library->function.value_or("")) + " in " +
+                           base_name(library->file.value_or(library->module.value_or(""))));
+  }
+
   void migration() {
+    const std::string threads = count_text(finding_.threads.count, "thread");
+    finding_.advice = thread_advice("Give each context one dedicated thread that lasts, and send the work to it.");
+    if (!cause_.is_metered) {
+      finding_.summary =
+          fmt::format("A context keeps moving to new threads, {} so far. Some drivers keep memory for each.", threads);
+      finding_.evidence =
+          fmt::format("The count of threads rose in {} of {} windows. No meter shows growth from it here.",
+                      cause_.growth.windows_risen, cause_.growth.windows);
+      return;
+    }
+    finding_.summary = fmt::format(
+        "A context has moved across {}, and the driver keeps {} for each: {} so far, with every call balanced.",
+        threads, size_text(*cause_.bytes_per_thread), grown());
+    finding_.evidence = thread_evidence();
+  }
+
+  void thread_growth() {
+    const std::string threads = count_text(finding_.threads.count, "thread");
+    finding_.advice = thread_advice("Do this work on threads that last.");
+    if (cause_.is_metered) {
+      finding_.summary = fmt::format("{} have used CUDA and gone, and the driver keeps {} for each: {} so far.",
+                                     threads, size_text(*cause_.bytes_per_thread), grown());
+      finding_.evidence = thread_evidence();
+      return;
+    }
     finding_.summary =
-        fmt::format("A context keeps moving to new threads: {} so far.", count_text(finding_.threads.count, "thread"));
-    finding_.evidence = rises();
+        fmt::format("{} left behind by {} that came and went{}.", amount(), threads,
+                    cause_.bytes_per_thread ? fmt::format(", {} each", size_text(*cause_.bytes_per_thread)) : "");
+    finding_.evidence = rises() + beside();
+    finding_.advice += fmt::format(" Or call {} before each thread ends.", release_call(site_.key.resource));
+  }
+
+  void unexplained() {
+    finding_.summary =
+        fmt::format("{} grew by {} that no traced object accounts for.",
+                    cause_.is_device_wide ? "The whole device's memory" : "This process's GPU memory", grown());
+    finding_.evidence = rises() + (cause_.kept             ? " " + probes_text()
+                                   : cause_.is_device_wide ? " Another job may be the cause."
+                                                           : "");
     finding_.advice =
-        "Drivers can keep memory for every thread that has had a context. Give each context one thread that lasts.";
+        cause_.kept
+            ? fmt::format(
+                  "The driver keeps memory across {}. Call it less often, or report that to the driver's vendor.",
+                  cause_.kept->call)
+        : cause_.is_device_wide
+            ? "Run it alone on the device, or where NVML sees the process (driver 565.57 or later, or --pid=host)."
+            : "Run with --cupti to see whether a library allocates past the hooks. If none does, the driver holds it: "
+              "send its vendor the JSON report.";
+  }
+
+  std::string beside() const {
+    return cause_.metered_beside == 0
+               ? ""
+               : fmt::format(" The driver's own memory grew by {} with it.", size_text(cause_.metered_beside));
   }
 
   void high_water() {
@@ -196,6 +286,8 @@ class Writer {
                                    size_text(steps.front().held_bytes), size_text(steps.back().held_bytes));
     finding_.evidence = fmt::format("The steps grow rarer; the last came at {}, for a request of {}.",
                                     duration_text(steps.back().seconds), size_text(steps.back().request_bytes));
+    if (finding_.headroom_bytes)
+      finding_.summary += fmt::format(" {} of headroom is left.", size_text(*finding_.headroom_bytes));
     finding_.advice =
         "Not a leak, but a larger request will take more. Cap the request size, or reserve the largest at the start.";
   }
@@ -232,10 +324,7 @@ class Writer {
       finding_.advice = "Run it for longer.";
     } else if (cause_.kind == Kind::bounded) {
       finding_.summary = fmt::format("Filled to {}, and levelled off.", amount());
-      finding_.evidence = fmt::format(
-          "Last rose at {}.",
-          duration_text(
-              evidence_.sites.timeline()[std::min(cause_.growth.last, evidence_.sites.timeline().slots())].seconds));
+      finding_.evidence = fmt::format("Last rose at {}.", duration_text(cause_.last_rise));
       finding_.advice = "Nothing, unless that is more than you meant it to hold.";
     } else if (site_.key.resource == Resource::graphics_map) {
       finding_.summary =

@@ -19,6 +19,9 @@ enum class Measure : uint8_t {
   migrations,  // moves of a context to a thread that it has not been on
   misuses,
   failed_allocations,
+  thread_uses,  // threads that have used CUDA
+  meter,
+  probes,
 };
 
 struct SiteKey {
@@ -27,7 +30,7 @@ struct SiteKey {
   Measure measure = Measure::held;
   Resource resource = Resource::none;
   int8_t device = kNoDevice;
-  uint8_t detail = 0;  // a Misuse
+  uint8_t detail = 0;  // a Misuse, Meter or Novelty
 
   bool operator==(const SiteKey&) const = default;
 };
@@ -49,6 +52,7 @@ struct Site {
   uint64_t peak_deferred = 0;
   uint64_t deferred_stack = 0;  // the latest release that was deferred
   uint64_t started_by = 0;      // the stack that started the latest thread
+  int64_t kept = 0;             // by the probed calls together
   uint32_t threads = 0;
   uint32_t threads_ended = 0;
   uint32_t contexts = 0;
@@ -57,7 +61,7 @@ struct Site {
   Resource holder = Resource::none;
   std::array<uint8_t, 7> reserved{};
 };
-static_assert(sizeof(Site) == 120);
+static_assert(sizeof(Site) == 128);
 
 // A stretch of the run. It lasts until the next one starts.
 struct Epoch {
@@ -65,6 +69,7 @@ struct Epoch {
   uint64_t ticks = 0;  // acquires, steps and GPU work: the run's own clock
   uint64_t work = 0;
   uint64_t steps = 0;
+  uint64_t host_ticks = 0;  // counted apart, so that host work does not stretch the GPU's clock
 };
 
 // What one site did in one epoch. A site has no point where its level did not move.
@@ -82,15 +87,19 @@ struct Totals {
   uint64_t events = 0;
   uint64_t last_time = 0;
   uint64_t last_tick_time = 0;
+  uint64_t last_host_tick_time = 0;
+  uint64_t epoch_host_ticks = 1;
   uint64_t epoch_ticks = 1;  // an epoch ends after this many ticks or this much time
   uint64_t epoch_ns = 0;
   uint64_t unknown_frees = 0;
   uint64_t graph_allocations = 0;
-  std::array<uint64_t, 2> lookups{};  // by Door
-  uint32_t domains_seen = 0;          // a bit for each Domain
+  std::array<uint64_t, 2> lookups{};       // by Door
+  std::array<uint64_t, 3> cross_checks{};  // by CrossCheck
+  uint64_t missed_bytes = 0;
+  uint32_t domains_seen = 0;  // a bit for each Domain
   uint32_t exited = 0;
 };
-static_assert(sizeof(Totals) == 80);
+static_assert(sizeof(Totals) == 128);
 
 struct ObjectKey {
   uint64_t handle = 0;

@@ -33,7 +33,36 @@ enum class Op : uint8_t {
   failed_allocation,
   lookup,  // a look-up by name was answered with a hook
   exit,
+  first_use,    // this thread's first CUDA call with a context
+  meter,        // a reading
+  probe,        // the reading just after a call; the one just before it was a Meter::before_probe
+  cross_check,  // what CUPTI saw, against the hooks
 };
+
+// `detail` of a meter event. The ledger derives the later ones.
+enum class Meter : uint8_t {
+  process,      // NVML's figure for this process
+  device_used,  // by every process
+  device_total,
+  graphics,  // 1 if GL draws on this device
+  before_probe,
+  untraced,         // the process's figure less what is traced
+  device_untraced,  // the same from the device's figure
+  first_untraced,
+  first_device_untraced,
+  traced,  // at the last reading
+};
+
+// `other` of a meter event.
+enum ReadingFlag : uint64_t {
+  kSettled = 1,  // no allocation or release overlapped the reading
+};
+
+// `detail` of a probe event.
+enum class Novelty : uint8_t { repeated, first_of_its_kind_on_thread, first_on_thread };
+
+// `detail` of a cross_check event, whose `other` is a count.
+enum class CrossCheck : uint32_t { matched, missed, dropped };
 
 enum class Misuse : uint32_t {
   none,
@@ -48,6 +77,8 @@ enum class Misuse : uint32_t {
 enum class Door : uint32_t { dlsym, resolver };
 
 inline constexpr int8_t kNoDevice = -1;
+// A GPU that only GL uses has no CUDA ordinal, and goes by this plus NVML's index.
+inline constexpr int8_t kFirstGlDevice = 64;
 
 // A part of a texture is one image: a mipmap level of a face.
 inline constexpr uint32_t kLevelsPerFace = 32;

@@ -136,6 +136,13 @@ enum class NoteCode : uint32_t {
   unseen_use,
   foreign_context,
   untraced_api,
+  no_meter,
+  driver_version,
+  device_name,
+  cupti_running,
+  no_cupti,
+  python_version,
+  cuda_version,
 };
 
 // Followed by the subject, NUL-terminated.

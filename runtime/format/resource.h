@@ -80,6 +80,7 @@ enum ResourceFlag : uint8_t {
   kSized = 1,     // its bytes are known
   kScoped = 2,    // its handle means something only within its owner
   kInternal = 4,  // bookkeeping: it keeps other objects alive, and is never reported itself
+  kOnDevice = 8,  // its bytes are part of what nvidia-smi shows
 };
 
 struct ResourceTraits {
@@ -99,25 +100,25 @@ inline constexpr auto kResources = [] {
       {thread, Domain::thread, "thread"},
       {thread_state, Domain::thread, "thread", Owner::nobody, kInternal},
       {cuda_context, cuda, "context"},
-      {device_memory, cuda, "device_memory", Owner::context, kSized},
+      {device_memory, cuda, "device_memory", Owner::context, kSized | kOnDevice},
       {managed_memory, cuda, "managed_memory", Owner::context, kSized, device_memory},
       {pinned_memory, cuda, "pinned_memory", Owner::context, kSized},
       {registered_memory, cuda, "registered_memory", Owner::context, kSized},
-      {pooled_memory, cuda, "device_memory", Owner::nobody, kSized, device_memory},
+      {pooled_memory, cuda, "device_memory", Owner::nobody, kSized | kOnDevice, device_memory},
       {graph_memory, cuda, "device_memory", Owner::nobody, kInternal, device_memory},
-      {physical_memory, cuda, "device_memory", Owner::nobody, kSized},
+      {physical_memory, cuda, "device_memory", Owner::nobody, kSized | kOnDevice},
       {physical_host_memory, cuda, "pinned_memory", Owner::nobody, kSized, physical_memory},
       {imported_memory, cuda, "ipc_memory", Owner::nobody, 0, physical_memory},
       {address_range, cuda, "address_range"},
       {mapping, cuda, "mapping", Owner::nobody, kInternal},
       {ipc_memory, cuda, "ipc_memory", Owner::context, 0, device_memory},
       {external_buffer, cuda, "external_buffer", Owner::context, 0, device_memory},
-      {array, cuda, "array", Owner::context, kSized},
+      {array, cuda, "array", Owner::context, kSized | kOnDevice},
       {memory_pool, cuda, "memory_pool"},
       {stream, cuda, "stream", Owner::context},
       {event, cuda, "event", Owner::context},
       {graph, cuda, "graph"},
-      {graph_exec, cuda, "graph_exec", Owner::context},
+      {graph_exec, cuda, "graph_exec"},
       {module, cuda, "module", Owner::context},
       {library, cuda, "library"},
       {link_state, cuda, "link_state", Owner::context},

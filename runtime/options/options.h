@@ -17,12 +17,21 @@ struct Option {
 inline constexpr Option kOutputOption{"-o,--output", "GPULEAK_OUTPUT",
                                       "The trace folder; by default a new one in the working folder"};
 inline constexpr Option kNoHostOption{"--no-host", "GPULEAK_HOST", "Leave host memory out"};
+inline constexpr Option kCuptiOption{"--cupti", "GPULEAK_CUPTI",
+                                     "Cross-check the hooks against CUPTI; locks other profilers out"};
 inline constexpr Option kFoldAfterOption{"--fold-after", "GPULEAK_FOLD_AFTER",
                                          "Fold a process's event log into a checkpoint at this size (default 8MiB)"};
 inline constexpr uint64_t kDefaultFoldAfter = 8 << 20;
 
 // Set by the launcher, so that runs that share a folder can be told apart.
 inline constexpr const char* kRunVariable = "GPULEAK_RUN";
+
+// 1, true, yes and on, in any case, are on; their opposites are off.
+constexpr bool parse_switch(std::string_view text, bool fallback) {
+  const auto letter = [text](size_t at) { return at < text.size() ? text[at] | 0x20 : 0; };
+  if (letter(0) == '1' || letter(0) == 't' || letter(0) == 'y' || (letter(0) == 'o' && letter(1) == 'n')) return true;
+  return letter(0) == '0' || letter(0) == 'f' || letter(0) == 'n' || letter(0) == 'o' ? false : fallback;
+}
 
 // -1 if there is none. `variable` gives "" for one that is not set.
 template <class Getter>

@@ -12,6 +12,7 @@ namespace gpuleak {
 struct Settings {
   Path folder;
   bool folder_was_chosen;
+  bool host, cupti;
   uint64_t fold_after;
   uint64_t run;
   int32_t rank;

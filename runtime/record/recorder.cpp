@@ -155,6 +155,11 @@ void start_recording() {
   if (get_state() != nullptr && settings.folder_was_chosen) open_state();
 }
 
+const Settings& recording_settings() {
+  get_state();
+  return settings;
+}
+
 bool is_recording() {
   const State* state = get_state();
   return state != nullptr && state->phase != Phase::stopped;

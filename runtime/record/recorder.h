@@ -13,6 +13,9 @@ namespace gpuleak {
 // Opens the trace at once if the user chose a folder, so that a process with no events still shows as traced.
 void start_recording();
 
+struct Settings;
+const Settings& recording_settings();
+
 bool is_recording();
 bool has_trace();
 bool was_forked();

@@ -12,6 +12,8 @@ struct ThreadState {
   uint32_t work;
   uint64_t next_pulse;
   uintptr_t stack_low, stack_high;
+  uint64_t kinds_called;  // a bit for each of a hash of the CUDA calls
+  bool used_cuda, used_context, used_gl;
   uint8_t exit_rounds;
   bool busy;  // inside a hook: whatever the driver or we call from here is only forwarded
 };

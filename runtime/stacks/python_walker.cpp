@@ -96,6 +96,7 @@ void look_for_python(const Module& module) {
   const bool usable = is_finalizing != nullptr && interpreter.thread_state != nullptr;
   interpreter.layout = usable ? find_layout(module, version) : nullptr;
   interpreter.found_in = generation;
+  note(NoteCode::python_version, version);
   if (interpreter.layout == nullptr) note(NoteCode::unknown_python, version);
 }
 

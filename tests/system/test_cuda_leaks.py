@@ -1,7 +1,7 @@
 """Every CUDA resource, leaked in a loop, through every door."""
 
 import pytest
-from test_cuda_support import DOORS, MIB, STEPS, books, cases_in, held, marked, place, process, run_cases
+from cuda_programs import DOORS, MIB, STEPS, books, cases_in, held, marked, place, process, run_cases
 
 # The mark in leaks.cpp: the resource, the call (of the legacy stream), and the bytes of one object.
 LEAKS = {

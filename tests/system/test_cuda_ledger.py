@@ -3,8 +3,8 @@
 import struct
 
 import pytest
+from cuda_programs import DRIVER, LOADED_DOORS, books, held
 from harness import PROGRAMS
-from test_cuda_support import DRIVER, LOADED_DOORS, books, held
 
 SEEDS = range(8)
 

@@ -4,8 +4,8 @@ import subprocess
 import sys
 
 import pytest
+from cuda_programs import DRIVER, MIB, STEPS, marked, place, process
 from harness import PROGRAMS, SOURCES, environment
-from test_cuda_support import DRIVER, MIB, STEPS, marked, place, process
 
 both_linkages = pytest.mark.parametrize("linkage", ["static", "shared"])
 

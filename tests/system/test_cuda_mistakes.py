@@ -1,7 +1,7 @@
 """Calls that go wrong, and a driver that is newer than gpuleak."""
 
 import pytest
-from test_cuda_support import MIB, STEPS, books, held, marked, place, process, run_cases
+from cuda_programs import MIB, STEPS, books, held, marked, place, process, run_cases
 
 
 def test_a_map_that_is_never_unmapped_is_flagged(gpuleak):

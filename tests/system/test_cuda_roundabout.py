@@ -1,7 +1,7 @@
 """Releases that name something other than what was acquired, and calls that acquire nothing."""
 
 import pytest
-from test_cuda_support import books, cases_in, held, run_cases
+from cuda_programs import books, cases_in, held, run_cases
 
 # A reset empties the primary context and leaves it retained. The driver's books count only active ones.
 STILL_RETAINED = {"primary_reset", "primary_reset_v1"}

@@ -1,0 +1,128 @@
+#include "report/verdict/accounts.h"
+
+#include <algorithm>
+
+namespace gpuleak {
+namespace {
+
+double rate_on(const Cause& cause, std::optional<int> device, bool has_graphics) {
+  const bool is_gl = cause.domain == "gl" || cause.domain == "egl";
+  const bool is_host =
+      cause.domain == "host" || cause.resource == "pinned_memory" || cause.resource == "registered_memory";
+  const bool is_here = !is_host && (is_gl ? has_graphics : cause.device == device);
+  double rate = is_here ? cause.rate.bytes_per_second.value_or(0) : 0;
+  if (is_here && cause.last_rise > cause.first_rise)
+    rate += static_cast<double>(cause.metered_beside) / (cause.last_rise - cause.first_rise);
+  // A cause's rate counts its parts, which may be elsewhere.
+  for (const Cause& part : cause.included)
+    rate += rate_on(part, device, has_graphics) - (is_here ? part.rate.bytes_per_second.value_or(0) : 0);
+  return rate;
+}
+
+class Accountant {
+ public:
+  Accountant(Evidence& evidence, int8_t device)
+      : evidence_(evidence),
+        sites_(evidence.wall),
+        device_(device),
+        is_wide_(sites_.meter(Meter::process, device) == 0),
+        has_graphics_(sites_.meter(Meter::graphics, device) != 0),
+        meter_(sites_.series(sites_.meter(is_wide_ ? Meter::device_used : Meter::process, device), Quantity::bytes)) {
+    for (SiteId id = 1; id <= sites_.count(); ++id)
+      if (const std::string part = part_of(sites_[id].key); !part.empty()) parts_[part].push_back(id);
+  }
+
+  Account draw_up(const std::vector<Cause>& causes) {
+    const size_t slot = slot_before_teardown();
+    Account account{.device = device_of({.device = device_}),
+                    .meter_bytes = static_cast<uint64_t>(meter_[slot].last),
+                    .meter = is_wide_ ? "device" : "process",
+                    .plot = plot_of(meter_, sites_.timeline(), Quantity::bytes, meter_.size() - 1)};
+    for (const auto& [part, group] : parts_) {
+      const Series series = sites_.series(group, Quantity::bytes);
+      add_part(account, part, series[slot].last);
+      account.layers[part] = plot_of(series, sites_.timeline(), Quantity::bytes, series.size() - 1);
+    }
+    for (const char* always : {"cuda", "gl"}) account.parts.try_emplace(always, 0);
+    add_part(account, is_wide_ ? "context_and_other_jobs" : "context",
+             reading(is_wide_ ? Meter::first_device_untraced : Meter::first_untraced, meter_.size()));
+
+    const double total = reading(Meter::device_total, meter_.size());
+    if (total == 0) return account;
+    account.total_bytes = total;
+    account.free_bytes = std::max(0.0, total - reading(Meter::device_used, slot));
+    double rate = 0;
+    for (const Cause& cause : causes)
+      if (severity_of(cause) == Severity::error) rate += rate_on(cause, account.device, has_graphics_);
+    if (rate > 0) account.seconds_until_full = static_cast<double>(*account.free_bytes) / rate;
+    return account;
+  }
+
+ private:
+  double reading(Meter meter, size_t slot) const {
+    return static_cast<double>(sites_.level_after(sites_.meter(meter, device_), slot).bytes);
+  }
+
+  std::string part_of(const SiteKey& key) const {
+    const Domain domain = traits(key.resource).domain;
+    if (key.measure != Measure::held || !has(key.resource, kSized)) return "";
+    if (domain == Domain::gl || domain == Domain::egl) return has_graphics_ ? "gl" : "";
+    return key.device == device_ && has(key.resource, kOnDevice) ? "cuda" : "";
+  }
+
+  // The fullest moment near the end at which the last reading still matched the ledger.
+  size_t slot_before_teardown() const {
+    Group all;
+    for (const auto& [part, group] : parts_) all.insert(all.end(), group.begin(), group.end());
+    const Series traced = sites_.series(all, Quantity::bytes);
+    const Timeline& active = evidence_.sites.timeline();
+    const size_t near_end = sites_.timeline().slot_at_second(active[active.slot_at(0.97, kTickClock)].seconds);
+    const auto is_matched = [&](size_t slot) {
+      return meter_[slot].last > 0 && traced[slot].last == reading(Meter::traced, slot);
+    };
+    size_t from = near_end;
+    while (from > 0 && !is_matched(from)) --from;
+    size_t best = meter_.size() - 1;
+    for (size_t slot = meter_.size(); slot-- > from;)
+      if (std::pair(is_matched(slot), meter_[slot].last) > std::pair(is_matched(best), meter_[best].last)) best = slot;
+    return best;
+  }
+
+  Evidence& evidence_;
+  const Sites& sites_;
+  const int8_t device_;
+  const bool is_wide_, has_graphics_;
+  const Series meter_;
+  std::map<std::string, Group> parts_;
+};
+
+}  // namespace
+
+void add_part(Account& account, const std::string& part, double bytes) {
+  int64_t& left = account.parts.try_emplace("unexplained", account.meter_bytes).first->second;
+  const auto taken = static_cast<int64_t>(std::clamp(bytes, 0.0, std::max(0.0, static_cast<double>(left))));
+  account.parts[part] += taken;
+  left -= taken;
+}
+
+std::vector<int8_t> metered_devices(const Evidence& evidence) {
+  std::vector<int8_t> devices;
+  const Sites& sites = evidence.wall;
+  for (int number = 0; number <= INT8_MAX; ++number) {
+    const auto device = static_cast<int8_t>(number);
+    const SiteId total = sites.meter(Meter::device_total, device);
+    const bool was_renumbered = total != 0 && sites[total].live.bytes == 0;
+    if (!was_renumbered && (sites.meter(Meter::process, device) != 0 || sites.meter(Meter::device_used, device) != 0))
+      devices.push_back(device);
+  }
+  return devices;
+}
+
+std::vector<Account> device_accounts(Evidence& evidence, const std::vector<Cause>& causes) {
+  std::vector<Account> accounts;
+  for (const int8_t device : metered_devices(evidence))
+    accounts.push_back(Accountant(evidence, device).draw_up(causes));
+  return accounts;
+}
+
+}  // namespace gpuleak

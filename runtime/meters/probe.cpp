@@ -1,0 +1,78 @@
+#include "runtime/meters/probe.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "runtime/meters/device_meter.h"
+#include "runtime/record/recorder.h"
+#include "runtime/support/system.h"
+
+namespace gpuleak {
+namespace {
+
+// Each kind of call gets this many probes, and as many again whenever the run has doubled in age.
+constexpr uint32_t kProbesPerKind = 16;
+constexpr uint64_t kFirstBudget = 100'000'000, kAgePerBudget = 200;
+
+std::atomic<bool> taken;
+std::array<std::atomic<uint32_t>, 1024> probes_by_kind;
+std::atomic<uint64_t> first_probe, spent;
+
+// These belong to whoever holds `taken`.
+std::array<Figure, 8> figures;
+size_t figure_count;
+
+bool may_probe(std::atomic<uint32_t>& probes) {
+  const uint64_t now = clock_ns(CLOCK_MONOTONIC_COARSE);
+  if (first_probe == 0) first_probe = now;
+  const uint64_t age = now - std::min(now, first_probe.load());
+  return probes < kProbesPerKind * (1 + std::bit_width(age / 1'000'000'000)) &&
+         spent <= kFirstBudget + age / kAgePerBudget;
+}
+
+}  // namespace
+
+void Probe::begin(const char* call, Novelty novelty) {
+  const OwnWork own_work;
+  auto& probes =
+      probes_by_kind[mix(static_cast<uint64_t>(novelty), reinterpret_cast<uintptr_t>(call)) % probes_by_kind.size()];
+  if (!may_probe(probes) || taken.exchange(true)) return;
+  const uint64_t started = clock_ns(CLOCK_MONOTONIC);
+  ++probes;
+  figure_count = read_growing_figures(figures);
+  active_ = figure_count != 0;
+  // A device's figure that moves by itself is being moved by another job.
+  if (std::ranges::any_of(std::span(figures).first(figure_count), &Figure::is_device_wide)) {
+    decltype(figures) again;
+    active_ = read_growing_figures(again) == figure_count &&
+              std::ranges::equal(std::span(figures).first(figure_count), std::span(again).first(figure_count), {},
+                                 &Figure::bytes, &Figure::bytes);
+  }
+  for (const Figure& figure : std::span(figures).first(active_ ? figure_count : 0))
+    record({.bytes = figure.bytes,
+            .detail = static_cast<uint32_t>(Meter::before_probe),
+            .op = Op::meter,
+            .device = figure.device});
+  novelty_ = novelty;
+  spent += clock_ns(CLOCK_MONOTONIC) - started;
+  if (!active_) taken = false;
+}
+
+void Probe::end(uint64_t stack) {
+  const uint64_t started = clock_ns(CLOCK_MONOTONIC);
+  decltype(figures) after;
+  const auto before = std::span(figures).first(figure_count);
+  for (const Figure& figure : std::span(after).first(read_growing_figures(after))) {
+    const auto pair = std::ranges::find(before, figure.device, &Figure::device);
+    if (pair != before.end() && pair->bytes != 0 && figure.bytes != 0)
+      record({.stack = stack,
+              .bytes = figure.bytes,
+              .detail = static_cast<uint32_t>(novelty_),
+              .op = Op::probe,
+              .device = figure.device});
+  }
+  spent += clock_ns(CLOCK_MONOTONIC) - started;
+  active_ = taken = false;
+}
+
+}  // namespace gpuleak

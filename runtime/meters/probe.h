@@ -1,0 +1,22 @@
+// In a steady loop everything correlates with everything. So while the meter is growing, a few calls of each kind get a
+// reading just before and just after them, which shows where the memory goes.
+#pragma once
+
+#include "runtime/format/event.h"
+
+namespace gpuleak {
+
+class Probe {
+ public:
+  // Does nothing if another probe is under way, this kind of call has had its share, or the time budget is spent.
+  void begin(const char* call, Novelty novelty);
+  void end(uint64_t stack);
+
+  bool is_active() const { return active_; }
+
+ private:
+  bool active_ = false;
+  Novelty novelty_{};
+};
+
+}  // namespace gpuleak
