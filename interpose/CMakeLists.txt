@@ -6,8 +6,10 @@ add_library(gpuleak_preload SHARED
   gl/attachments.cpp gl/bindings.cpp gl/current_context.cpp gl/formats.cpp gl/gl_call.cpp gl/glx.cpp gl/objects.cpp
   gl/storage.cpp gl/work.cpp
   hook/rows.cpp
+  host/heap.cpp host/malloc.cpp host/mappings.cpp host/operator_new.cpp host/sampler.cpp
   lookup/cuda_resolver.cpp lookup/dlsym.cpp lookup/gl_resolvers.cpp
   thread/threads.cpp
+  torch/tensors.cpp
   lifecycle.cpp)
 target_link_libraries(gpuleak_preload PRIVATE gpuleak_runtime gpuleak_guest gpuleak_cuda_headers ${CMAKE_DL_LIBS})
 target_link_options(gpuleak_preload PRIVATE -static-libstdc++ -static-libgcc

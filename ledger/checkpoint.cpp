@@ -30,7 +30,10 @@ Ledger::Status Ledger::read(const Record& record) {
     case RecordType::site: restored = restore_from<Site>(record, history_); break;
     case RecordType::epoch: restored = restore_from<Epoch>(record, history_); break;
     case RecordType::point: restored = restore_from<Point>(record, history_); break;
-    case RecordType::object: restored = restore_from<ObjectRecord>(record, graph_); break;
+    case RecordType::object:
+      restored = restore_from<ObjectRecord>(record, graph_);
+      if (restored && graph_.objects().back().resource == Resource::mmap) index_mapping(graph_.objects().size() - 1);
+      break;
     case RecordType::link: restored = restore_from<LinkRecord>(record, graph_); break;
     default: restored = record.read(totals_);
   }

@@ -18,7 +18,11 @@ Ledger::Status Ledger::apply(const Event& event) {
   ++totals_.events;
   // Threads read the clock before they queue to write, so times can be slightly out of order.
   totals_.last_time = std::max(totals_.last_time, event.time);
-  if (is_tick(event.op) || event.work != 0) history_.tick(totals_.last_time, event.work, event.op == Op::step);
+  const bool is_host = traits(event.resource).domain == Domain::host;
+  if ((is_tick(event.op) && !is_host) || event.work != 0)
+    history_.tick(totals_.last_time, event.work, event.op == Op::step);
+  if (is_tick(event.op) && is_host) history_.host_tick(totals_.last_time);
+  totals_.tensor_events += event.resource == Resource::tensor ? 1 : 0;
   dispatch(event);
   return Status::ok;
 }
@@ -38,7 +42,9 @@ void Ledger::dispatch(const Event& event) {
     case Op::generate_mipmaps: generate_mipmaps(event); break;
     case Op::hold: hold(event); break;
     case Op::detach: detach(event); break;
-    case Op::unmap_range: unmap_range(event); break;
+    case Op::unmap_range:
+      if (event.resource == Resource::mmap) return unmap_host_range(event.handle, event.bytes, call_began(event));
+      return unmap_range(event);
     case Op::make_current: make_current(event); break;
     case Op::thread_exit: thread_exited(event); break;
     case Op::thread_name: thread_named(event); break;
@@ -149,17 +155,22 @@ ObjectId Ledger::acquire(const Event& event) {
   const Resource resource = event.resource;
   if (resource == Resource::none) return 0;
   const bool reported = !has(resource, kInternal);
-  const SiteId site = reported ? visit_site(event, {.resource = resource}, context_of(event, resource)) : 0;
+  const bool is_range = resource == Resource::mmap;
+  if (is_range) unmap_host_range(event.handle, event.bytes, totals_.events);
+  const bool in_capture = event.detail != 0 && (has(resource, kOnDevice) || resource == Resource::tensor);
+  const SiteId site =
+      reported ? visit_site(event, {.resource = resource, .detail = in_capture}, context_of(event, resource)) : 0;
   const ObjectId id = graph_.add({.key = key_of(event, resource, event.handle),
                                   .born = totals_.events,
                                   .bytes = event.bytes,
                                   .site = site,
                                   .references = 1,
                                   .resource = resource,
-                                  .named = true,
+                                  .named = !is_range,
                                   .device = event.device},
                                  owner_of(event, resource));
-  history_.note_request(site, event.bytes);
+  history_.note_request(site, resource == Resource::heap ? event.other : event.bytes);
+  if (is_range) index_mapping(id);
   if (reported) totals_.domains_seen |= 1U << static_cast<unsigned>(traits(resource).domain);
 
   if (is_gl_context(resource)) join_share_group(id, assume(resource, event.context));

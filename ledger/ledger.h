@@ -34,7 +34,7 @@ class Ledger {
   static constexpr uint64_t kShareGroup = 1ULL << 32, kContext = kShareGroup + 1, kDraw = kShareGroup + 2,
                             kRead = kShareGroup + 3, kBacking = kShareGroup + 4;
 
-  bool make_room() { return history_.make_room() && graph_.make_room(); }
+  bool make_room() { return history_.make_room() && graph_.make_room() && mappings_.make_room(2); }
   void dispatch(const Event& event);
 
   // Finding things
@@ -69,6 +69,14 @@ class Ledger {
   void detach(const Event& event);
   void make_current(const Event& event);
 
+  // host_rules.cpp
+  size_t first_mapping_ending_after(uint64_t address);
+  void index_mapping(ObjectId id);
+  void unmap_host_range(uint64_t start, uint64_t bytes, uint64_t born_by);
+
+  // pool_rules.cpp
+  void survey_pool(int8_t device);
+
   // meter_rules.cpp
   SiteId meter_site(Meter meter, int8_t device);
   void set_meter(Meter meter, int8_t device, uint64_t bytes);
@@ -84,6 +92,7 @@ class Ledger {
   Totals totals_;
   History history_{totals_};
   ObjectGraph graph_{history_};
+  PageVector<ObjectId> mappings_;  // of the host, by address
   bool restoring_ = true;
 };
 

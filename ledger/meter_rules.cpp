@@ -37,6 +37,7 @@ void Ledger::read_meter(const Event& event) {
   if (history_.site(meter_site(first, event.device)).live.objects == 0) set_meter(first, event.device, untraced);
   set_meter(meter == Meter::process ? Meter::untraced : Meter::device_untraced, event.device, untraced);
   set_meter(Meter::traced, event.device, traced);
+  if (totals_.tensor_events != 0) survey_pool(event.device);
 }
 
 void Ledger::read_probe(const Event& event) {

@@ -78,6 +78,7 @@ class CudaAllocation : public CudaMemoryCall {
   void allocate(Resource resource, const auto* out, uint64_t bytes, int device = kNoDevice) {
     made({.handle = succeeded() ? word(*out) : 0,
           .bytes = bytes,
+          .detail = this_thread.is_capturing,
           .op = succeeded() ? Op::acquire : Op::failed_allocation,
           .resource = resource,
           .device = static_cast<int8_t>(device)});

@@ -10,10 +10,13 @@ using enum Resource;
 std::array<std::atomic<CUgraph>, 64> capture_targets;
 std::atomic<size_t> captures;
 
+constexpr auto kCaptures = [](CudaCall&) { this_thread.is_capturing = true; };
 constexpr auto kCapturesInto = [](CudaCall&, CUstream, CUgraph target) {
+  this_thread.is_capturing = true;
   capture_targets[captures++ % capture_targets.size()] = target;
 };
 constexpr auto kEndsCapture = [](CudaCall& call, CUstream, CUgraph* out) {
+  this_thread.is_capturing = false;
   if (out == nullptr || *out == nullptr) return;
   for (auto& target : capture_targets)
     if (CUgraph ended = *out; target.compare_exchange_strong(ended, nullptr)) return;
@@ -48,6 +51,9 @@ CUDA_RELEASE(cuEventDestroy, 4000, _v2, kDestroys<event>);
 CUDA_HOOK(cuGraphCreate, 10000, , kCreates<graph>);
 CUDA_HOOK(cuGraphClone, 10000, , kCreates<graph>);
 CUDA_STREAM_HOOKS(CudaCall, cuStreamBeginCaptureToGraph, 12030, 12030, kCapturesInto);
+CUDA_STREAM_HOOKS(CudaCall, cuStreamBeginCapture, 10000, 10000, kCaptures);
+CUDA_HOOK(cuStreamBeginCapture, 10010, _v2, kCaptures);
+CUDA_VARIANT(CudaCall, cuStreamBeginCapture, 10010, _v2_ptsz, _ptsz, kCaptures);
 CUDA_STREAM_HOOKS(CudaCall, cuStreamEndCapture, 10000, 10000, kEndsCapture);
 CUDA_HOOK(cuGraphAddMemAllocNode, 11040, , [](CudaCall& call, auto*, CUgraph, auto*, size_t, auto* node) {
   call.acquire(graph_memory, node->dptr, node->bytesize);

@@ -11,14 +11,6 @@ extern "C" [[gnu::visibility("hidden")]] gpuleak::HookRow __start_gpuleak_hooks[
 namespace gpuleak {
 namespace {
 
-size_t modules_at_start = SIZE_MAX;
-
-[[gnu::constructor]] void count_modules_at_start() {
-  size_t count = 0;
-  any_module([&count](const Module&) { return ++count == 0; });
-  modules_at_start = count;
-}
-
 void* entry_point(const HookRow& row, size_t slot) {
   void* entry = nullptr;
   std::memcpy(&entry, static_cast<const char*>(row.entry_points) + slot * sizeof entry, sizeof entry);
@@ -68,12 +60,10 @@ void* link_row(HookRow& row, const void* caller) {
   const auto user = module_at(reinterpret_cast<uintptr_t>(caller));
   void* chosen = nullptr;
   bool past_ours = false;
-  size_t index = 0;
   any_module([&](const Module& module) {
     void* found = past_ours ? module.find_symbol(row.name) : nullptr;
     past_ours = past_ours || module.is_ours();
-    const bool is_global = index++ < modules_at_start;
-    const bool certain = found != nullptr && (is_global || (user && needs(*user, module)));
+    const bool certain = found != nullptr && (was_loaded_at_start(module) || (user && needs(*user, module)));
     if (certain || chosen == nullptr) chosen = found;
     return certain;
   });

@@ -37,6 +37,7 @@ GPULEAK_REAL(thrd_detach);
 struct Handover {
   void* routine;
   void* argument;
+  size_t stack_size;
   uint32_t id;
   Mutex announced;  // the parent holds it until the start is in the trace, so that the thread's events come after
   std::atomic<bool> taken;
@@ -49,6 +50,23 @@ Handover* take_handover() {
   return nullptr;
 }
 
+// glibc keeps a thread's descriptor within a page of the top of its stack.
+void set_stack_bounds(size_t size) {
+  const uintptr_t top = pthread_self() / 8 * 8, low = top - size + 4096;
+  const auto here = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+  if (size == 0 || here < low || here >= top) return;
+  this_thread.stack_low = low;
+  this_thread.stack_high = top;
+}
+
+size_t stack_size_of(const pthread_attr_t* attributes) {
+  size_t size = 0;
+  pthread_attr_t defaults;
+  if (attributes == nullptr) pthread_attr_init(&defaults);
+  pthread_attr_getstacksize(attributes != nullptr ? attributes : &defaults, &size);
+  return size;
+}
+
 template <class Result>
 Result start_thread(void* address) {
   auto& handover = *static_cast<Handover*>(address);
@@ -58,6 +76,7 @@ Result start_thread(void* address) {
     const OwnWork own_work;
     const Locked wait(handover.announced);
     enrol_this_thread(handover.id);
+    set_stack_bounds(handover.stack_size);
   }
   handover.taken = false;
   return routine(argument);
@@ -65,11 +84,13 @@ Result start_thread(void* address) {
 
 // The driver's own threads, started inside a hooked call, belong to whatever that call made.
 template <class Result, class Create>
-int create(const char* name, const void* real, const pthread_t* thread, bool joinable, Result (*routine)(void*),
-           void* argument, Create create_with) {
+int create(const char* name, const void* real, const pthread_t* thread, const pthread_attr_t* attributes,
+           Result (*routine)(void*), void* argument, Create create_with) {
   Handover* handover = !this_thread.busy && is_recording() ? take_handover() : nullptr;
   if (handover == nullptr) return create_with(routine, argument);
-  Event event{.detail = joinable, .op = Op::acquire, .resource = Resource::thread};
+  int state = PTHREAD_CREATE_JOINABLE;
+  if (attributes != nullptr) pthread_attr_getdetachstate(attributes, &state);
+  Event event{.detail = state == PTHREAD_CREATE_JOINABLE, .op = Op::acquire, .resource = Resource::thread};
   {
     const OwnWork own_work;
     this_thread_id();
@@ -77,6 +98,7 @@ int create(const char* name, const void* real, const pthread_t* thread, bool joi
   }
   handover->routine = reinterpret_cast<void*>(routine);
   handover->argument = argument;
+  handover->stack_size = stack_size_of(attributes);
   event.other = handover->id = new_thread_id();
   const Locked announcing(handover->announced);
   const int result = create_with(start_thread<Result>, handover);
@@ -108,16 +130,14 @@ extern "C" {
 
 int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*routine)(void*),
                    void* argument) noexcept {
-  int state = PTHREAD_CREATE_JOINABLE;
-  if (attributes != nullptr) pthread_attr_getdetachstate(attributes, &state);
   const auto real = real_pthread_create.get();
-  return create("pthread_create", reinterpret_cast<void*>(real), thread, state == PTHREAD_CREATE_JOINABLE, routine,
-                argument, [&](auto start, void* with) { return real(thread, attributes, start, with); });
+  return create("pthread_create", reinterpret_cast<void*>(real), thread, attributes, routine, argument,
+                [&](auto start, void* with) { return real(thread, attributes, start, with); });
 }
 
 int thrd_create(thrd_t* thread, thrd_start_t routine, void* argument) {
   const auto real = real_thrd_create.get();
-  return create("thrd_create", reinterpret_cast<void*>(real), thread, true, routine, argument,
+  return create("thrd_create", reinterpret_cast<void*>(real), thread, nullptr, routine, argument,
                 [&](auto start, void* with) { return real(thread, start, with); });
 }
 

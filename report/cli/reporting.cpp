@@ -60,6 +60,7 @@ int Reporting::report_on(const Job& job, const Window& window, FILE* text_stream
     ProgressLine progress(job.traces.size());
     report = judge_job(job, window, symbols, [&progress](size_t done) { progress.set(done); });
   }
+  if (saves_symbols_ && !job.traces.empty()) symbols.save(job.traces[0].path.parent_path(), job.launches[0].run);
   policy_.apply(report);
 
   // A form on stdout must be all that is there.

@@ -19,6 +19,9 @@ class Reporting {
   // Refuses a bad option or an unwritable file now, before a command has run for hours.
   void check();
 
+  // For the launcher, which has the job's binaries at hand.
+  void save_symbols() { saves_symbols_ = true; }
+
   int report_on(const Job& job, const Window& window, FILE* text_stream) const;
 
  private:
@@ -32,7 +35,7 @@ class Reporting {
 
   std::vector<Form> forms_ = all_forms();
   std::vector<std::string> fail_on_, require_;
-  bool verbose_ = false;
+  bool verbose_ = false, saves_symbols_ = false;
   Policy policy_;
 };
 

@@ -32,6 +32,7 @@ struct RunCommand {
   int run() {
     const Launch launch = prepare();
     reporting.check();
+    reporting.save_symbols();
     const LaunchRecord record = run_traced(launch);
     const int failure = record.status.value_or(0);
     try {

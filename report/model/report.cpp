@@ -31,12 +31,13 @@ GPULEAK_JSON_FIELDS(Plot, from_seconds, to_seconds, unit, values)
 GPULEAK_JSON_FIELDS(Holding, domain, resource, device, objects, bytes, culprit)
 GPULEAK_JSON_FIELDS(RecordRequest, seconds, request_bytes, held_bytes)
 GPULEAK_JSON_FIELDS(Measured, call, bytes_kept, probes)
+GPULEAK_JSON_FIELDS(Peers, largest, count, who)
 GPULEAK_JSON_FIELDS(Finding, id, kind, severity, domain, resource, pid, host, rank, device, live, rate, culprit, call,
-                    stack, threads, contexts, summary, evidence, advice, measured, headroom_bytes, plot, includes,
-                    records)
+                    stack, threads, contexts, summary, evidence, advice, bytes_error, known_as, backward, peers,
+                    measured, headroom_bytes, plot, includes, records)
 GPULEAK_JSON_FIELDS(FailedAllocation, call, count, bytes, seconds, device, culprit, held)
-GPULEAK_JSON_FIELDS(Process, pid, parent, host, rank, command, state, seconds, events, steps, hooked_lookups, held,
-                    recent_growth, failed_allocations)
+GPULEAK_JSON_FIELDS(Process, pid, parent, host, rank, command, role, state, seconds, events, steps, hooked_lookups,
+                    held, recent_growth, failed_allocations)
 GPULEAK_JSON_FIELDS(Account, pid, host, rank, device, meter_bytes, parts, meter, total_bytes, free_bytes,
                     seconds_until_full, plot, layers)
 GPULEAK_JSON_FIELDS(CuptiCheck, matched, missed, missed_bytes, dropped)

@@ -88,6 +88,13 @@ struct Measured {
   uint64_t probes = 0;
 };
 
+// The findings with the same cause in other processes or on other devices.
+struct Peers {
+  std::string largest;  // its id
+  uint64_t count = 1;   // with this one
+  std::string who;      // "ranks 0-7"
+};
+
 struct Finding {
   std::string id;
   Kind kind = Kind::leak;
@@ -104,6 +111,9 @@ struct Finding {
   Threads threads;
   Contexts contexts;
   std::string summary, evidence, advice;
+  std::optional<uint64_t> bytes_error;  // one standard error of sampled `live.bytes`
+  std::optional<std::string> known_as, backward;
+  Peers peers;
   std::optional<Measured> measured;
   std::optional<uint64_t> headroom_bytes;  // what was still free on the device
   Plot plot;
@@ -125,7 +135,8 @@ struct Process {
   std::string host;
   std::optional<int> rank;
   std::vector<std::string> command;
-  std::string state;  // exited, running or ended; the last is a signal, _exit or exec
+  std::string role;   // main, worker or helper
+  std::string state;  // exited, running, oom_killed or ended; the last is a signal, _exit or exec
   double seconds = 0;
   uint64_t events = 0, steps = 0;
   std::map<std::string, uint64_t> hooked_lookups;
@@ -140,7 +151,7 @@ struct Account {
   std::optional<int> rank, device;
   uint64_t meter_bytes = 0;
   std::map<std::string, int64_t> parts;
-  std::string meter;  // process; or device, when the process's own figure is not to be had
+  std::string meter;  // process; device, when the process's own figure is not to be had; or resident, for the host
   std::optional<uint64_t> total_bytes, free_bytes;
   std::optional<double> seconds_until_full;
   Plot plot;

@@ -31,6 +31,8 @@ std::string count_text(uint64_t count, std::string_view noun) {
 }
 
 std::string noun_of(std::string_view resource) {
+  if (resource == "heap") return "heap block";
+  if (resource == "mmap") return "mapping";
   std::string noun(resource);
   if (noun.ends_with("_memory")) noun.replace(noun.size() - 6, 6, "allocation");
   std::ranges::replace(noun, '_', ' ');

@@ -7,7 +7,9 @@
 namespace gpuleak {
 
 GPULEAK_JSON_FIELDS(Gap, cause, remedy)
-GPULEAK_JSON_FIELDS(LaunchRecord, run, host, pid, rank, command, started_unix_ns, ended_unix_ns, status, gaps)
+GPULEAK_JSON_FIELDS(WatchedProcess, pid, parent, forked, command, readings)
+GPULEAK_JSON_FIELDS(LaunchRecord, run, host, pid, rank, command, started_unix_ns, ended_unix_ns, status, gaps, watched,
+                    memory_limit, memory_free, oom_kills)
 
 LaunchRecord read_launch_record(const std::filesystem::path& path) {
   try {

@@ -1,6 +1,8 @@
-// What `gpuleak run` knows and the traces cannot: how the command ended, and which processes were never traced.
+// What `gpuleak run` knows and the traces cannot: how the command ended, which processes were never traced, and their
+// resident memory.
 #pragma once
 
+#include <array>
 #include <filesystem>
 
 #include "report/model/report.h"
@@ -8,6 +10,15 @@
 namespace gpuleak {
 
 inline constexpr std::string_view kLaunchSuffix = ".launch.json";
+
+struct WatchedProcess {
+  using Reading = std::array<uint64_t, 4>;  // the Unix time in nanoseconds, then a HostMemory
+
+  int pid = 0, parent = 0;
+  bool forked = false;
+  std::vector<std::string> command;
+  std::vector<Reading> readings;
+};
 
 struct LaunchRecord {
   uint64_t run = 0;
@@ -19,6 +30,9 @@ struct LaunchRecord {
   std::optional<uint64_t> ended_unix_ns;
   std::optional<int> status;  // as a shell gives it
   std::vector<Gap> gaps;
+  std::vector<WatchedProcess> watched;
+  std::optional<uint64_t> memory_limit, memory_free;
+  uint64_t oom_kills = 0;  // in the job's cgroup
 };
 
 LaunchRecord read_launch_record(const std::filesystem::path& path);

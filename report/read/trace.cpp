@@ -66,7 +66,8 @@ bool read_definition(Trace& trace, const Record& record) {
       ModuleRecord module;
       if (!record.read(module) || module.build_id_size > module.build_id.size()) return false;
       trace.modules[module.id] = {texts_after(record, sizeof module, 1)[0],
-                                  {module.build_id.begin(), module.build_id.begin() + module.build_id_size}};
+                                  {module.build_id.begin(), module.build_id.begin() + module.build_id_size},
+                                  module.id};
       return true;
     }
     case RecordType::function: {
@@ -116,6 +117,7 @@ std::string read_records(Trace& trace, Bytes records, const Window& window) {
     if (status == Ledger::Status::malformed || (status == Ledger::Status::not_mine && !read_definition(trace, *record)))
       return "it holds a record that makes no sense";
   }
+  for (auto& [id, module] : trace.modules) module.written_by_unix_ns = started + ledger.totals().last_time;
   if (cursor.remaining() == 0) return "";
   return fmt::format("it is damaged at byte {}", sizeof(FileHeader) + records.size() - cursor.remaining());
 }

@@ -21,6 +21,8 @@ struct Window {
 struct TracedModule {
   std::string path;
   std::string build_id;
+  uint64_t id = 0;
+  uint64_t written_by_unix_ns = UINT64_MAX;  // all that vouches for a file with no build id
 };
 
 struct TracedFunction {

@@ -62,6 +62,8 @@ std::string headline(const Report& report) {
   }
   if (std::ranges::any_of(report.processes, [](const Process& process) { return !process.failed_allocations.empty(); }))
     parts.emplace_back("ran out of memory");
+  if (std::ranges::count(report.processes, "oom_killed", &Process::state) != 0)
+    parts.emplace_back("killed by the OOM killer");
   return join(parts, "; ");
 }
 
@@ -151,9 +153,11 @@ std::string coverage_text(const Report& report) {
   std::vector<std::string> seen, unseen;
   for (const auto& [domain, coverage] : report.coverage) (coverage.seen ? seen : unseen).push_back(domain);
   const auto running = std::ranges::count(report.processes, "running", &Process::state);
-  return fmt::format("Seen: {}. Not seen: {}. {}{}, {}.", seen.empty() ? "nothing" : join(seen, ", "),
-                     unseen.empty() ? "nothing" : join(unseen, ", "), count_text(report.processes.size(), "process"),
-                     running != 0 ? fmt::format(" ({} running)", running) : "", duration_text(report.seconds));
+  return fmt::format(
+      "Seen: {}. Not seen: {}. {}{}, {}.", seen.empty() ? "nothing" : join(seen, ", "),
+      unseen.empty() ? "nothing" : join(unseen, ", "),
+      count_text(report.processes.size() - std::ranges::count(report.processes, "helper", &Process::role), "process"),
+      running != 0 ? fmt::format(" ({} running)", running) : "", duration_text(report.seconds));
 }
 
 std::string sparkline(const Plot& plot, size_t width) {

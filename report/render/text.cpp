@@ -1,6 +1,7 @@
 #include "report/render/text.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "report/model/words.h"
@@ -77,7 +78,10 @@ class TextWriter {
 
   void findings() {
     bool brief_began = false;
+    std::set<std::tuple<std::string, Severity, std::string>> shown;
     for (const Finding& finding : report_.findings) {
+      if (finding.peers.count > 1 && !shown.emplace(finding.peers.largest, finding.severity, finding.peers.who).second)
+        continue;
       // A resource that is left mapped is broken for GL, however little it holds.
       const bool matters = finding.severity != Severity::note || finding.resource == "graphics_map";
       if (verbose_ || (matters && screen_.rows() < kRowsForWhole &&
@@ -92,9 +96,10 @@ class TextWriter {
     }
   }
 
-  std::string where(const auto& finding) const {
+  static std::string where(const Finding& finding) { return finding.peers.who.empty() ? "" : ", " + finding.peers.who; }
+  std::string where(const Account& account) const {
     if (report_.processes.size() < 2) return "";
-    return finding.rank ? fmt::format(", rank {}", *finding.rank) : fmt::format(", pid {}", finding.pid);
+    return account.rank ? fmt::format(", rank {}", *account.rank) : fmt::format(", pid {}", account.pid);
   }
 
   void whole(const Finding& finding) {
@@ -166,10 +171,12 @@ class TextWriter {
 
   void processes() {
     for (const Process& process : report_.processes) {
+      if (process.role == "helper") continue;
       screen_.blank();
       screen_.line(fmt::format("process {}: ", process.pid), Ink::bold, command_text(process.command));
-      screen_.field("state", fmt::format("{} after {}, {}", process.state, duration_text(process.seconds),
-                                         count_text(process.events, "event")));
+      screen_.field("state", fmt::format("{} on {}{}, {} after {}, {}", process.role, process.host,
+                                         process.rank ? fmt::format(", rank {}", *process.rank) : "", process.state,
+                                         duration_text(process.seconds), count_text(process.events, "event")));
       for (const Holding& held : process.held)
         screen_.field(&held == process.held.data() ? "held" : "", held.domain + ": " + holding_text(held));
     }

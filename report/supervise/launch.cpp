@@ -3,11 +3,14 @@
 #include <sys/random.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstring>
+#include <functional>
 
 #include "report/model/words.h"
 #include "report/read/job.h"
+#include "report/supervise/memory_watch.h"
 #include "report/supervise/untraced.h"
 #include "runtime/options/options.h"
 #include "runtime/support/system.h"
@@ -108,15 +111,51 @@ pid_t start(const Launch& launch, uint64_t run, const Signals& signals) {
                     error == ENOENT ? 127 : 126);
 }
 
-int supervise(pid_t child, const Signals& signals, UntracedWatch& watch) {
-  int status = 0;
-  while (waitpid(child, &status, WNOHANG) == 0) {
-    const siginfo_t signal = signals.wait(watch.look_if_due());
-    // What the terminal sends has reached the command already.
-    if (signal.si_signo != 0 && signal.si_signo != SIGCHLD && signal.si_code <= 0 && signal.si_pid != child)
-      kill(child, signal.si_signo);
+// Due ever more rarely as the run ages, and never for more than a small share of the time.
+class Chore {
+ public:
+  Chore(uint64_t shortest_gap, uint64_t longest_gap) : shortest_gap_(shortest_gap), longest_gap_(longest_gap) {}
+
+  // Returns the nanoseconds until it is next due.
+  uint64_t do_if_due(const std::function<void()>& work) {
+    constexpr uint64_t kTimesPerAge = 150, kGapPerCost = 25;
+    const uint64_t now = clock_ns(CLOCK_MONOTONIC);
+    if (now < due_) return due_ - now;
+    const uint64_t used = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    work();
+    const uint64_t cost = clock_ns(CLOCK_THREAD_CPUTIME_ID) - used;
+    due_ = now + std::max(std::clamp((now - started_) / kTimesPerAge, shortest_gap_, longest_gap_), kGapPerCost * cost);
+    return due_ - now;
   }
-  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+
+ private:
+  uint64_t shortest_gap_, longest_gap_, started_ = clock_ns(CLOCK_MONOTONIC), due_ = started_ + shortest_gap_;
+};
+
+void supervise(const Launch& launch, LaunchRecord& record, const Signals& signals) {
+  const auto host = launch.variables.find(kNoHostOption.variable);
+  const bool watches_memory =
+      parse_switch(host != launch.variables.end() ? host->second : variable(kNoHostOption.variable), true);
+  UntracedWatch untraced(record.pid);
+  MemoryWatch memory(record);
+  Chore looking(30'000'000, 10'000'000'000), saving(500'000'000, 60'000'000'000);
+  int status = 0;
+  while (waitpid(record.pid, &status, WNOHANG) == 0) {
+    const uint64_t pause = looking.do_if_due([&] {
+      const std::vector<Descendant> processes = descendants(record.pid);
+      untraced.look(processes);
+      if (watches_memory) memory.look(processes);
+    });
+    saving.do_if_due([&] { write_launch_record(launch.folder, record); });
+    // What the terminal sends has reached the command already.
+    const siginfo_t signal = signals.wait(pause);
+    if (signal.si_signo != 0 && signal.si_signo != SIGCHLD && signal.si_code <= 0 && signal.si_pid != record.pid)
+      kill(record.pid, signal.si_signo);
+  }
+  record.status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+  record.ended_unix_ns = clock_ns(CLOCK_REALTIME);
+  record.gaps = untraced.gaps(launch.folder, record);
+  memory.count_oom_kills();
 }
 
 }  // namespace
@@ -145,10 +184,7 @@ LaunchRecord run_traced(const Launch& launch) {
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGPIPE, SIG_IGN);
   write_launch_record(launch.folder, record);
-  UntracedWatch watch(record.pid);
-  record.status = supervise(record.pid, signals, watch);
-  record.ended_unix_ns = clock_ns(CLOCK_REALTIME);
-  record.gaps = watch.gaps(launch.folder, record);
+  supervise(launch, record, signals);
   write_launch_record(launch.folder, record);
   return record;
 }

@@ -16,24 +16,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr uint64_t kShortestGap = 40'000'000, kLongestGap = 10'000'000'000;
+constexpr uint64_t kShortestLife = 80'000'000;
 constexpr std::string_view kDrivers[] = {"/libcuda.so", "/libEGL_", "/libGLX_", "/libOSMesa.", "/dev/nvidia-uvm"};
-
-std::vector<int> descendants(int root) {
-  std::multimap<int, int> children;
-  std::error_code error;
-  for (const auto& entry : fs::directory_iterator("/proc", error)) {
-    const int pid = std::atoi(entry.path().filename().c_str());
-    const std::string status = pid > 0 ? read_if_there(entry.path() / "stat") : "";
-    if (const size_t name_end = status.rfind(") "); name_end != status.npos && name_end + 4 < status.size())
-      children.emplace(std::atoi(&status[name_end + 4]), pid);
-  }
-  std::vector<int> found{root};
-  for (size_t index = 0; index < found.size(); ++index)
-    for (auto child = children.extract(found[index]); child; child = children.extract(found[index]))
-      found.push_back(child.mapped());
-  return found;
-}
 
 std::string find_program(const std::string& name) {
   const char* path = std::getenv("PATH");
@@ -68,32 +52,39 @@ Gap explain(const std::string& name, const std::string& executable) {
 
 }  // namespace
 
-UntracedWatch::UntracedWatch(int root)
-    : root_(root), started_(clock_ns(CLOCK_MONOTONIC)), due_(started_ + kShortestGap) {}
+UntracedWatch::UntracedWatch(int root) : root_(root), started_(clock_ns(CLOCK_MONOTONIC)) {}
 
-uint64_t UntracedWatch::look_if_due() {
+void UntracedWatch::look(const std::vector<Descendant>& processes) {
   const uint64_t now = clock_ns(CLOCK_MONOTONIC);
-  if (now < due_) return due_ - now;
-  for (const int pid : descendants(root_)) look_at(pid, now);
-  const uint64_t took = clock_ns(CLOCK_MONOTONIC) - now;
-  const uint64_t gap = std::max(std::clamp((now - started_) / 5, kShortestGap, kLongestGap), 20 * took);
-  due_ = now + took + gap;
-  return gap;
+  for (const Descendant& process : processes) look_at(process.pid, now);
+  std::erase_if(traced_,
+                [&](const auto& entry) { return std::ranges::count(processes, entry.first, &Descendant::pid) == 0; });
+  std::erase_if(suspects_,
+                [&](const auto& entry) { return entry.second.last_seen != now && !hides_work(entry.second); });
+}
+
+// A helper that neither loads a driver nor lasts cannot hide much.
+bool UntracedWatch::hides_work(const Suspect& suspect) const {
+  const uint64_t lasting = std::max(kShortestLife, (clock_ns(CLOCK_MONOTONIC) - started_) / 3);
+  return suspect.has_driver || (suspect.last_seen - suspect.first_seen >= lasting && is_static(suspect.executable));
 }
 
 void UntracedWatch::look_at(int pid, uint64_t now) {
   const fs::path folder = fmt::format("/proc/{}", pid);
-  const std::string maps = read_if_there(folder / "maps");
-  const auto maps_hold = [&maps](std::string_view text) { return maps.find(text) != maps.npos; };
-  if (maps_hold(kTraceSuffix)) suspects_.erase(pid);
-  if (maps.empty() || maps_hold(kTraceSuffix)) return;
   std::error_code error;
   const std::string executable = fs::read_symlink(folder / "exe", error);
+  if (traced_.contains(pid) && traced_[pid] == executable) return;
+  const std::string maps = read_if_there(folder / "maps");
+  const auto maps_hold = [&maps](std::string_view text) { return maps.find(text) != maps.npos; };
+  if (maps_hold("/libgpuleak.so")) {
+    suspects_.erase(pid);
+    traced_[pid] = executable;
+  }
+  if (maps.empty() || maps_hold("/libgpuleak.so")) return;
   Suspect& suspect = suspects_[pid];
   if (suspect.executable != executable)
     suspect = {fmt::format("{} (pid {})", base_name(executable), pid), executable, now};
   suspect.last_seen = now;
-  suspect.has_library = maps_hold("/libgpuleak.so");
   suspect.has_driver = std::ranges::any_of(kDrivers, maps_hold);
 }
 
@@ -103,14 +94,9 @@ std::vector<Gap> UntracedWatch::gaps(const fs::path& folder, const LaunchRecord&
   const bool root_was_traced = std::ranges::any_of(
       job.traces, [this](const TraceHead& head) { return head.process && head.process->pid == root_; });
   if (!root_was_traced) gaps.push_back(explain(launch.command[0], find_program(launch.command[0])));
-  // A helper that neither loads a driver nor lasts cannot hide much. A fork opens its trace with its first event.
-  const uint64_t lasting = std::max(2 * kShortestGap, (clock_ns(CLOCK_MONOTONIC) - started_) / 3);
-  for (const auto& [pid, suspect] : suspects_) {
-    const bool hides_work =
-        suspect.has_driver || (suspect.last_seen - suspect.first_seen >= lasting && is_static(suspect.executable));
-    if (!suspect.has_library && hides_work && (pid != root_ || root_was_traced))
+  for (const auto& [pid, suspect] : suspects_)
+    if (hides_work(suspect) && (pid != root_ || root_was_traced))
       gaps.push_back(explain(suspect.name, suspect.executable));
-  }
   return gaps;
 }
 

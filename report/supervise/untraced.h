@@ -2,6 +2,7 @@
 #pragma once
 
 #include "report/read/launch_record.h"
+#include "report/supervise/descendants.h"
 
 namespace gpuleak {
 
@@ -9,22 +10,22 @@ class UntracedWatch {
  public:
   explicit UntracedWatch(int root);
 
-  // Returns the nanoseconds until it is next due. It looks ever more rarely as the run ages.
-  uint64_t look_if_due();
-
+  void look(const std::vector<Descendant>& processes);
   std::vector<Gap> gaps(const std::filesystem::path& folder, const LaunchRecord& launch) const;
 
  private:
   struct Suspect {
     std::string name, executable;
     uint64_t first_seen = 0, last_seen = 0;
-    bool has_driver = false, has_library = false;
+    bool has_driver = false;
   };
 
   void look_at(int pid, uint64_t now);
+  bool hides_work(const Suspect& suspect) const;
 
   int root_;
-  uint64_t started_, due_;
+  uint64_t started_;
+  std::map<int, std::string> traced_;  // with the program that each was running
   std::map<int, Suspect> suspects_;
 };
 

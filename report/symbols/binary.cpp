@@ -3,6 +3,7 @@
 #include <cxxabi.h>
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 
@@ -66,8 +67,12 @@ Binary::Binary(const TracedModule& module) {
   static const Dwfl_Callbacks kCallbacks{.find_elf = dwfl_build_id_find_elf,
                                          .find_debuginfo = dwfl_standard_find_debuginfo,
                                          .section_address = dwfl_offline_section_address};
-  std::error_code error;
-  if (!std::filesystem::is_regular_file(module.path, error) || (session_ = dwfl_begin(&kCallbacks)) == nullptr) return;
+  struct stat status {};
+  if (stat(module.path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return;
+  const uint64_t written = status.st_mtim.tv_sec * 1'000'000'000ULL + status.st_mtim.tv_nsec;
+  if ((module.build_id.empty() && written > module.written_by_unix_ns) ||
+      (session_ = dwfl_begin(&kCallbacks)) == nullptr)
+    return;
   Dwfl_Module* found = dwfl_report_elf(session_, module.path.c_str(), module.path.c_str(), -1, 0, true);
   dwfl_report_end(session_, nullptr, nullptr);
   if (found == nullptr) return;

@@ -81,13 +81,14 @@ Stack Stacks::native_frames(const FrameRecord& record, bool with_libraries) {
   const TracedModule& module = found->second;
   const bool users = is_users(module.path, true);
   Stack frames(1);
-  if (is_interpreter(module.path)) {
+  // Their functions tell where Python frames go, and which workspace a tensor is.
+  if (is_interpreter(module.path) || (!with_libraries && module.path.ends_with("/libtorch_cuda.so"))) {
     frames[0].function = symbols_.symbol_at(module, record.place);
   } else if (users || with_libraries) {
     frames = symbols_.frames_at(module, record.place);
   }
   for (Frame& frame : frames) {
-    frame.module = base_name(module.path);
+    frame.module = module.path;
     frame.user = users && (!frame.file || is_users(*frame.file, false));
   }
   return frames;
@@ -111,7 +112,7 @@ Stack Stacks::resolve(uint64_t id, bool with_libraries) {
   for (const FrameRecord& record : records) {
     if (const auto call = trace_.functions.find(record.unit);
         record.kind == FrameKind::call && call != trace_.functions.end())
-      stack.push_back({.function = call->second.name, .module = base_name(call->second.file)});
+      stack.push_back({.function = call->second.name, .module = call->second.file});
     if (record.kind != FrameKind::native) continue;
     const Stack frames = native_frames(record, with_libraries);
     if (has_python && frames.back().function == "_PyEval_EvalFrameDefault") {
@@ -128,12 +129,20 @@ Stack Stacks::resolve(uint64_t id, bool with_libraries) {
   return stack;
 }
 
+Stack Stacks::frames(uint64_t id) {
+  Stack stack = resolve(id, true);
+  for (Frame& frame : stack)
+    if (frame.module) frame.module = base_name(*frame.module);
+  return stack;
+}
+
 const Origin& Stacks::origin(uint64_t id) {
   const auto [entry, is_new] = origins_.try_emplace(id);
   Origin& origin = entry->second;
   if (!is_new) return origin;
   const Stack stack = resolve(id, false);
   const Frame* frame = find_culprit(stack);
+  origin.provenance = provenance_of(stack, frame != nullptr ? frame - stack.data() : stack.size());
   if (frame != nullptr) origin.culprit = {frame->file, frame->line, frame->function};
   if (frame == nullptr || !frame->line) {
     const auto python = std::ranges::find(stack, Language::python, &Frame::language);
@@ -142,7 +151,7 @@ const Origin& Stacks::origin(uint64_t id) {
   if (frame != nullptr) {
     origin.key = fmt::format("{}:{}", frame->file.value_or(frame->function.value_or("")), frame->line.value_or(0));
   } else if (const auto records = trace_.stacks.find(id); records != trace_.stacks.end()) {
-    constexpr size_t kFramesThatTellCallersApart = 12;
+    constexpr size_t kFramesThatTellCallersApart = 32;
     for (const FrameRecord& record :
          std::span(records->second).first(std::min(records->second.size(), kFramesThatTellCallersApart)))
       origin.key += fmt::format("{:x}+{:x} ", record.unit, record.place);

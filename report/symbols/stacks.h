@@ -1,6 +1,7 @@
 // One trace's stacks as people read them: Python and native frames interleaved, and the user's own marked.
 #pragma once
 
+#include "report/symbols/provenance.h"
 #include "report/symbols/symbols.h"
 #include "report/symbols/user_code.h"
 
@@ -10,6 +11,7 @@ namespace gpuleak {
 struct Origin {
   std::optional<Culprit> culprit;
   std::string key;  // equal for stacks with the same culprit, or failing that the same innermost caller
+  Provenance provenance;
 };
 
 class Stacks {
@@ -19,7 +21,7 @@ class Stacks {
   // Reads debug information only for the user's own files, so it can be asked of every stack.
   const Origin& origin(uint64_t id);
 
-  Stack frames(uint64_t id) { return resolve(id, true); }
+  Stack frames(uint64_t id);
 
   std::string hooked_call(uint64_t id) const;
 

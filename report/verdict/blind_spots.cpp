@@ -10,11 +10,6 @@ namespace {
 // A few can come from the driver's private entry points.
 constexpr uint64_t kToleratedUnknownFrees = 4;
 
-void add_coverage_note(Report& report, const char* domain, const std::string& text) {
-  auto& notes = report.coverage[domain].notes;
-  if (std::ranges::find(notes, text) == notes.end()) notes.push_back(text);
-}
-
 void add_cross_check(Report& report, const Totals& totals) {
   const auto count = [&totals](CrossCheck outcome) { return totals.cross_checks[static_cast<size_t>(outcome)]; };
   const CuptiCheck before = report.coverage["cuda"].cupti.value_or(CuptiCheck{});
@@ -84,6 +79,11 @@ void add_note(Report& report, const Trace& trace, const Note& note) {
 }
 
 }  // namespace
+
+void add_coverage_note(Report& report, const char* domain, const std::string& text) {
+  auto& notes = report.coverage[domain].notes;
+  if (std::ranges::find(notes, text) == notes.end()) notes.push_back(text);
+}
 
 void note_device_wide_meter(Report& report) {
   add_coverage_note(report, "driver",

@@ -7,6 +7,7 @@
 namespace gpuleak {
 
 void add_blind_spots(Report& report, const Trace& trace);
+void add_coverage_note(Report& report, const char* domain, const std::string& text);
 void note_device_wide_meter(Report& report);
 
 bool saw(const Trace& trace, Domain domain);

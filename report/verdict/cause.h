@@ -15,6 +15,9 @@ struct Kept {
   bool only_on_new_threads = false, on_first_call = false;
 };
 
+// Why host growth is only a note.
+enum class Excuse { set_up, creeping, one_job, first_touch };
+
 struct Cause {
   Kind kind = Kind::leak;
   std::vector<SiteId> sites;  // the largest first
@@ -27,6 +30,10 @@ struct Cause {
   Plot plot;
   std::vector<RecordRequest> records;
   std::vector<Cause> included;
+  const Known* known = nullptr;
+  std::optional<Excuse> excuse;
+  std::optional<uint64_t> bytes_error;  // one standard error of a sampled figure
+  double tensor_peak = 0;               // of a finding about segments
 
   // Of growth that only a meter shows.
   bool is_metered = false, is_device_wide = false;
@@ -34,7 +41,7 @@ struct Cause {
   std::optional<double> bytes_per_thread;
   uint64_t metered_beside = 0;  // what the meter grew by beyond this traced leak's own bytes
 
-  SiteId site() const { return sites.front(); }
+  SiteId site() const { return sites.empty() ? 0 : sites.front(); }
 };
 
 // What each group amounts to. A group that is too short to tell has Trend::undecided.
@@ -43,6 +50,9 @@ std::vector<Cause> find_causes(Evidence& evidence);
 // Makes one finding of the leaks that have one cause.
 void merge_causes(std::vector<Cause>& causes, Evidence& evidence);
 void include(Cause& whole, Cause part);
+
+// Turns into notes the host growth that is too small, too slow or too much like work being done.
+void weigh_host_causes(std::vector<Cause>& causes, Evidence& evidence);
 
 // Adds what the device meters show beyond `causes`, and takes up the migration warning if that is the cause.
 void add_meter_causes(std::vector<Cause>& causes, Evidence& evidence);

@@ -37,9 +37,11 @@ void count_threads_and_contexts(Finding& finding, const Cause& cause, Evidence& 
   if (started_by != 0) finding.threads.started_by = evidence.stacks.frames(started_by);
 }
 
-Holding holding_of(const SiteKey& key, Level level) {
-  return {std::string(name_of(traits(key.resource).domain)), std::string(traits(key.resource).name), device_of(key),
-          level.objects, has(key.resource, kSized) ? std::optional(level.bytes) : std::nullopt};
+Holding holding_of(Evidence& evidence, SiteId id, Level level) {
+  const SiteKey& key = evidence.sites[id].key;
+  const Label label = evidence.label(id);
+  return {std::string(label.domain), std::string(label.resource), device_of(key), level.objects,
+          has(key.resource, kSized) ? std::optional(level.bytes) : std::nullopt};
 }
 
 void largest_first(std::vector<Holding>& holdings) {
@@ -101,6 +103,11 @@ std::vector<Finding> describe(const std::vector<Cause>& causes, Evidence& eviden
     for (const Account& account : accounts)
       if (cause.device && account.device == cause.device) finding.headroom_bytes = account.free_bytes;
     finding.threads.bytes_each = cause.bytes_per_thread;
+    finding.bytes_error = cause.bytes_error;
+    if (cause.known != nullptr && !cause.known->part.empty()) finding.known_as = cause.known->name;
+    // Autograd's threads run no code of the user's, but their first backward() started them.
+    finding.backward = finding.culprit ? std::nullopt : backward_function(finding.stack);
+    if (finding.backward) finding.culprit = evidence.stacks.culprit(evidence.sites[cause.site()].started_by);
     if (cause.kept) finding.measured = {cause.kept->call, cause.kept->bytes, cause.kept->probes};
     for (const Cause& part : cause.included) {
       finding.includes.push_back({part.domain, part.resource, part.device, part.live.objects.value_or(0),
@@ -123,8 +130,10 @@ std::vector<Holding> holders_in(Evidence& evidence, size_t slot, std::optional<i
       total.objects += evidence.sites.level_in(id, slot).objects;
       total.bytes += evidence.sites.level_in(id, slot).bytes;
     }
-    if (total.bytes == 0) continue;
-    holdings.push_back(holding_of(key, total));
+    if (total.bytes == 0 || traits(key.resource).domain == Domain::host ||
+        evidence.label(group[0]).resource == "segment")
+      continue;
+    holdings.push_back(holding_of(evidence, group[0], total));
     holdings.back().culprit = evidence.stacks.origin(key.stack).culprit;
   }
   largest_first(holdings);
@@ -144,7 +153,7 @@ std::vector<Holding> recent_growth(Evidence& evidence) {
       bytes += static_cast<int64_t>(sites.left(id).bytes - sites.level_after(id, from).bytes);
     }
     if (key.measure != Measure::held || objects < 0 || bytes < 0 || objects + bytes == 0) continue;
-    holdings.push_back(holding_of(key, {static_cast<uint64_t>(objects), static_cast<uint64_t>(bytes)}));
+    holdings.push_back(holding_of(evidence, group[0], {static_cast<uint64_t>(objects), static_cast<uint64_t>(bytes)}));
     holdings.back().culprit = evidence.stacks.origin(key.stack).culprit;
   }
   largest_first(holdings);
@@ -152,11 +161,11 @@ std::vector<Holding> recent_growth(Evidence& evidence) {
   return holdings;
 }
 
-std::vector<Holding> totals_left(const Evidence& evidence) {
+std::vector<Holding> totals_left(Evidence& evidence) {
   std::map<std::pair<std::string, std::string>, Holding> totals;
   for (SiteId id = 1; id <= evidence.sites.count(); ++id) {
-    const Holding more = holding_of(evidence.sites[id].key, evidence.sites.left(id));
-    if (evidence.sites[id].key.measure != Measure::held || more.objects == 0) continue;
+    const Holding more = holding_of(evidence, id, evidence.sites.left(id));
+    if (evidence.sites[id].key.measure != Measure::held || more.objects == 0 || more.resource.empty()) continue;
     Holding& total =
         totals.try_emplace({more.domain, more.resource}, Holding{more.domain, more.resource}).first->second;
     total.objects += more.objects;

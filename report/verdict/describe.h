@@ -14,7 +14,7 @@ void put_into_words(Finding& finding, const Cause& cause, const std::vector<Caus
 
 // What the groups of sites hold, largest first: in one slot, or when the judged stretch ends.
 std::vector<Holding> holders_in(Evidence& evidence, size_t slot, std::optional<int> device);
-std::vector<Holding> totals_left(const Evidence& evidence);
+std::vector<Holding> totals_left(Evidence& evidence);
 
 // What each group gained in the last quarter of the run, largest first.
 std::vector<Holding> recent_growth(Evidence& evidence);

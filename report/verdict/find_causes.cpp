@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <cmath>
+#include <map>
 
 #include "report/verdict/cause.h"
 #include "report/verdict/high_water.h"
@@ -13,7 +15,9 @@ class GroupJudge {
         trace_(evidence.trace),
         group_(group),
         key_(evidence.sites[group[0]].key),
-        sites_(is_running_threads(evidence) ? evidence.wall : evidence.sites),
+        sites_(is_host()                      ? evidence.host_paced
+               : is_running_threads(evidence) ? evidence.wall
+                                              : evidence.sites),
         timeline_(sites_.timeline()) {}
 
   std::optional<Cause> judge() {
@@ -31,9 +35,11 @@ class GroupJudge {
     return key_.resource == Resource::thread &&
            std::ranges::none_of(group_, [&](SiteId id) { return evidence.sites[id].holder == Resource::thread; });
   }
+  bool is_host() const { return traits(key_.resource).domain == Domain::host; }
   bool is_sized() const { return key_.measure == Measure::held && has(key_.resource, kSized); }
 
   std::pair<Growth, Quantity> judge_sites(const Group& sites) const {
+    if (is_host()) return {judge_growth(sites_.series(sites, Quantity::bytes), timeline_), Quantity::bytes};
     Growth objects = judge_growth(sites_.series(sites, Quantity::objects), timeline_);
     if (!is_sized() || objects.trend == Trend::leak) return {std::move(objects), Quantity::objects};
     Growth bytes = judge_growth(sites_.series(sites, Quantity::bytes), timeline_);
@@ -61,7 +67,8 @@ class GroupJudge {
   Group members_that_leak() const {
     Group leaking;
     for (const SiteId id : group_)
-      if (group_.size() > 1 && judge_sites({id}).first.trend == Trend::leak) leaking.push_back(id);
+      if (group_.size() > 1 && sites_.slots_active(id) >= 5 && judge_sites({id}).first.trend == Trend::leak)
+        leaking.push_back(id);
     return leaking;
   }
 
@@ -112,12 +119,26 @@ class GroupJudge {
            level(0) - level(kParts) >= 0.75 * (growth.floor.at(growth.last) - growth.floor.at(growth.warm));
   }
 
+  // The ledger counts samples. Each stands for the more blocks, and is the less certain, the smaller its block.
+  static void estimate_blocks(Cause& cause, double block) {
+    const auto bytes = static_cast<double>(*cause.live.bytes),
+               samples = std::max(1.0, static_cast<double>(*cause.live.objects));
+    block = std::clamp(block, 1.0, std::max(1.0, bytes / samples));
+    cause.bytes_error =
+        static_cast<uint64_t>(bytes * std::sqrt(std::max(0.0, 1 - samples * block / std::max(bytes, 1.0)) / samples));
+    cause.live.objects = std::llround(bytes / block);
+    if (cause.rate.bytes_per_second) cause.rate.objects_per_second = *cause.rate.bytes_per_second / block;
+    if (cause.rate.bytes_per_step) cause.rate.objects_per_step = *cause.rate.bytes_per_step / block;
+  }
+
   Cause measure(Kind kind, Group sites, Growth growth) const {
+    const Label label = evidence_.label(sites[0]);
     Cause cause{.kind = kind,
-                .domain = std::string(name_of(traits(key_.resource).domain)),
-                .resource = std::string(traits(key_.resource).name),
+                .domain = std::string(label.domain),
+                .resource = std::string(label.resource),
                 .device = device_of(key_),
                 .growth = std::move(growth)};
+    cause.known = label.known;
     cause.first_rise = timeline_[cause.growth.first].seconds;
     cause.last_rise = timeline_[cause.growth.last].seconds;
     const bool grows = cause.growth.trend == Trend::leak;
@@ -135,15 +156,22 @@ class GroupJudge {
     const size_t end = grows && !cause.growth.stopped ? cause.growth.floor.levels.size() - 1 : timeline_.slots() - 1;
     cause.plot = plot_of(by_bytes ? bytes : objects, timeline_, by_bytes ? Quantity::bytes : Quantity::objects, end);
     const size_t at = kind == Kind::unmatched ? timeline_.slots() - 1 : cause.growth.last;
+    std::map<std::string_view, uint64_t> bytes_by_line;
+    for (const SiteId id : sites) bytes_by_line[evidence_.origin(id).key] += sites_.level_in(id, at).bytes;
     std::ranges::stable_sort(sites, std::greater(), [&](SiteId id) {
       const Level level = sites_.level_in(id, at);
-      return std::pair(level.bytes, level.objects);
+      return std::tuple(bytes_by_line[evidence_.origin(id).key], level.bytes, level.objects);
     });
+    if (key_.resource == Resource::heap) estimate_blocks(cause, static_cast<double>(sites_[sites[0]].last_request));
     cause.sites = std::move(sites);
     return cause;
   }
 
   std::optional<Cause> judge_held() const {
+    constexpr double kSmallestHostPeak = 128 << 10;
+    if (is_host() &&
+        std::ranges::max(sites_.series(group_, Quantity::bytes), {}, &Sample::high).high < kSmallestHostPeak)
+      return std::nullopt;
     auto [growth, quantity] = judge_sites(group_);
     if (growth.trend != Trend::leak && grew_until_full(growth)) growth.trend = Trend::leak;
     if (is_sized()) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "report/verdict/cause.h"
@@ -14,14 +15,17 @@ class Merger {
  public:
   Merger(std::vector<Cause>& causes, Evidence& evidence) : causes_(causes), evidence_(evidence) {}
 
-  // Moves each leak for which `belongs` names another into that one.
+  // Moves each leak into the largest other that it belongs to.
   void fold(bool (Merger::*belongs)(const Cause&, const Cause&)) {
+    std::ranges::stable_sort(causes_, {}, [](const Cause& cause) { return cause.live.bytes; });
     for (Cause& part : causes_) {
       if (!is_open_leak(part)) continue;
-      const auto whole = std::ranges::find_if(causes_, [&](const Cause& other) {
-        return &other != &part && is_open_leak(other) && (this->*belongs)(part, other);
-      });
-      if (whole != causes_.end()) include(*whole, std::exchange(part, {}));
+      Cause* whole = nullptr;
+      for (Cause& other : causes_)
+        if (&other != &part && is_open_leak(other) && (this->*belongs)(part, other) &&
+            (whole == nullptr || other.live.bytes > whole->live.bytes))
+          whole = &other;
+      if (whole != nullptr) include(*whole, std::exchange(part, {}));
     }
     std::erase_if(causes_, [](const Cause& cause) { return cause.sites.empty(); });
   }
@@ -43,8 +47,8 @@ class Merger {
 
   bool is_lesser_on_line_of(const Cause& part, const Cause& whole) {
     const auto weight = [this](const Cause& cause) {
-      return std::tuple(is_context(site(cause.site()).key.resource), cause.live.bytes.value_or(0), cause.live.objects,
-                        &cause);
+      return std::tuple(cause.domain != "host", is_context(site(cause.site()).key.resource),
+                        cause.live.bytes.value_or(0), cause.live.objects, &cause);
     };
     // Reserved addresses are the other half of the memory that the same function maps into them.
     const bool is_mapped_range = part.resource == "address_range" &&
@@ -53,13 +57,36 @@ class Merger {
     return is_mapped_range || (origin(part) == origin(whole) && weight(part) < weight(whole));
   }
 
+  // A graph or a list that keeps one tensor keeps others from other lines, and the trace cannot say who holds which.
+  bool is_in_step_with(const Cause& part, const Cause& whole) {
+    const double slack = 0.25 * (whole.last_rise - whole.first_rise);
+    const auto is_tensors = [this](const Cause& cause) {
+      return (cause.resource == "tensor" || cause.domain == "host") && !cause.known && provenance(cause).in_torch;
+    };
+    return is_tensors(part) && is_tensors(whole) && part.domain == whole.domain &&
+           std::pair(part.live.bytes, &part) < std::pair(whole.live.bytes, &whole) &&
+           std::abs(part.last_rise - whole.last_rise) <= slack &&
+           (part.domain == "host" || std::abs(part.first_rise - whole.first_rise) <= slack);
+  }
+
+  // The heap that a driver or a package allocates for leaked objects.
+  bool is_bookkeeping_of(const Cause& part, const Cause& whole) {
+    if (part.domain != "host" || whole.domain == "host") return false;
+    const Provenance& ours = provenance(part);
+    return (ours.in_driver && whole.domain != "thread") || (ours.in_torch && whole.domain == "torch") ||
+           (!ours.package.empty() && ours.package == provenance(whole).package);
+  }
+
  private:
+  const Provenance& provenance(const Cause& cause) { return evidence_.origin(cause.site()).provenance; }
   const Site& site(SiteId id) const { return evidence_.sites[id]; }
   const std::string& origin(const Cause& cause) { return evidence_.stacks.origin(site(cause.site()).key.stack).key; }
   std::optional<std::string> function(const Cause& cause) {
     return evidence_.stacks.origin(site(cause.site()).key.stack).culprit.value_or(Culprit{}).function;
   }
-  static bool is_open_leak(const Cause& cause) { return cause.kind == Kind::leak && !cause.sites.empty(); }
+  static bool is_open_leak(const Cause& cause) {
+    return cause.kind == Kind::leak && !cause.sites.empty() && cause.resource != "segment";
+  }
 
   static bool has_site(const Cause& cause, SiteId id) {
     return std::ranges::find(cause.sites, id) != cause.sites.end() ||
@@ -73,7 +100,8 @@ class Merger {
 // A few objects for each of many threads that have gone.
 void blame_finished_threads(Cause& cause, const Sites& sites) {
   constexpr uint64_t kFewestThreads = 5, kMostObjectsEach = 16;
-  if (cause.kind != Kind::leak || cause.resource == "thread" || cause.growth.of_peaks) return;
+  if (cause.kind != Kind::leak || cause.resource == "thread" || cause.resource == "segment" || cause.growth.of_peaks)
+    return;
   const Site& site = sites[cause.site()];
   if (site.threads_ended < kFewestThreads || 2 * site.threads_ended < site.threads ||
       site.live.objects > kMostObjectsEach * site.threads ||
@@ -86,6 +114,9 @@ void blame_finished_threads(Cause& cause, const Sites& sites) {
 }  // namespace
 
 void include(Cause& whole, Cause part) {
+  // On a software renderer these are the objects' own bytes again.
+  if (part.domain == "host" && whole.domain != "host") return;
+  if (part.bytes_error) whole.bytes_error = std::hypot(whole.bytes_error.value_or(0), *part.bytes_error);
   add(whole.live.bytes, part.live.bytes);
   add(whole.rate.bytes_per_second, part.rate.bytes_per_second);
   add(whole.rate.bytes_per_step, part.rate.bytes_per_step);
@@ -105,7 +136,9 @@ void merge_causes(std::vector<Cause>& causes, Evidence& evidence) {
   Merger merger(causes, evidence);
   merger.fold(&Merger::is_pinned_by);
   merger.fold(&Merger::is_in_contexts_of);
+  merger.fold(&Merger::is_bookkeeping_of);
   merger.fold(&Merger::is_lesser_on_line_of);
+  merger.fold(&Merger::is_in_step_with);
   for (Cause& cause : causes) blame_finished_threads(cause, evidence.sites);
 }
 

@@ -86,7 +86,7 @@ class DeviceJudge {
   // Objects cost the driver more than their stated bytes, and some state none.
   bool is_explained_by(const std::vector<Cause*>& leaks) const {
     for (Cause* leak : leaks) {
-      const bool is_counted = has((*sites_)[leak->site()].key.resource, kOnDevice);
+      const bool is_counted = has((*sites_)[leak->site()].key.resource, kOnDevice) || leak->resource == "tensor";
       if (is_counted && *cause_.live.bytes > kLargestPadding * static_cast<double>(leak->live.objects.value_or(0) + 2))
         continue;
       if (!is_wide_) leak->metered_beside += *cause_.live.bytes;

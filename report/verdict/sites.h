@@ -23,10 +23,12 @@ class Sites {
 
   const Timeline& timeline() const { return timeline_; }
   size_t count() const { return history_.sites().size(); }
-  const Site& operator[](SiteId id) const { return history_.sites()[id - 1]; }
+  const Site& operator[](SiteId id) const { return id == 0 ? kNoSite : history_.sites()[id - 1]; }
 
   Series series(std::span<const SiteId> sites, Quantity quantity) const;
   Series series(SiteId site, Quantity quantity) const { return series({&site, 1}, quantity); }
+
+  size_t slots_active(SiteId id) const { return points_[id].size(); }
 
   // 0 if there is no such meter.
   SiteId meter(Meter meter, int8_t device) const;
@@ -37,6 +39,7 @@ class Sites {
   Level level_after(SiteId id, size_t slot) const;
 
  private:
+  static constexpr Site kNoSite{};
   static constexpr int kBefore = -1, kAfter = INT32_MAX;
 
   const Point* point_by(SiteId id, size_t slot) const;

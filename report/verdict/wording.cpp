@@ -57,6 +57,8 @@ std::string_view release_call(Resource resource) {
     case program_pipeline: return "glDeleteProgramPipelines";
     case transform_feedback: return "glDeleteTransformFeedbacks";
     case display_list: return "glDeleteLists";
+    case heap: return "free";
+    case Resource::mmap: return "munmap";
     default: return "its release call";
   }
 }
@@ -93,7 +95,26 @@ class Writer {
         noun_(noun_of(finding.resource)) {}
 
   void write() {
+    say_by_kind();
+    if (finding_.known_as && cause_.known->role == Role::resident) {
+      finding_.summary = fmt::format("{}: {}", *finding_.known_as, finding_.summary);
+      finding_.advice = cause_.known->advice;
+    } else if (finding_.known_as) {
+      finding_.summary = fmt::format("{}'s pool: {}", *finding_.known_as, finding_.summary);
+      finding_.advice +=
+          fmt::format(" This line only needed more room; to see who holds the memory, use {}.", cause_.known->advice);
+    }
+    if (finding_.backward)
+      finding_.summary += fmt::format(" It is allocated by {}, in the backward pass.", *finding_.backward);
+  }
+
+ private:
+  void say_by_kind() {
+    if (cause_.excuse) return excused();
+    if (cause_.resource == "segment") return segments();
     switch (cause_.kind) {
+      case Kind::copy_on_write: return copy_on_write();
+      case Kind::fragmentation: return fragmentation();
       case Kind::thread_migration: return migration();
       case Kind::thread_growth: return thread_growth();
       case Kind::unexplained: return unexplained();
@@ -105,9 +126,10 @@ class Writer {
     }
   }
 
- private:
   std::string objects() const { return count_text(finding_.live.objects.value_or(0), noun_); }
   std::string amount() const {
+    if (finding_.bytes_error.value_or(0) != 0)
+      return fmt::format("About {} ({} ± {}, sampled)", objects(), grown(), size_text(*finding_.bytes_error));
     return finding_.live.bytes.value_or(0) == 0 ? objects()
                                                 : fmt::format("{} ({})", objects(), size_text(*finding_.live.bytes));
   }
@@ -145,7 +167,90 @@ class Writer {
     for (const auto& [folder, advice] : kPackageAdvice)
       for (const Frame& frame : finding_.stack)
         if (!frame.user && frame.file.value_or("").find(folder) != std::string::npos) finding_.advice = advice;
+    if (cause_.resource == "tensor")
+      finding_.advice =
+          "Something keeps these tensors, or a graph or a view that holds them. Keep loss.item(), out.detach().cpu() "
+          "or view.clone() instead, or drop the reference.";
+    if (cause_.domain == "torch" && cause_.resource != "tensor")
+      finding_.advice = "Something keeps these pinned tensors. Drop them after the copy, or reuse one.";
+    if (cause_.domain == "host") advise_on_host_leak();
     explain_mechanism();
+  }
+
+  void advise_on_host_leak() {
+    const Provenance& provenance = evidence_.origin(cause_.site()).provenance;
+    const auto innermost_user = std::ranges::find_if(finding_.stack, &Frame::user);
+    if (provenance.in_torch) {
+      finding_.advice =
+          "Something keeps these tensors, or a graph that holds them. Keep loss.item() or out.detach() instead, or "
+          "drop the reference.";
+    } else if (provenance.in_interpreter ||
+               (innermost_user != finding_.stack.end() && innermost_user->language == Language::python)) {
+      finding_.advice =
+          "Either your code keeps what this line makes, in a list, dict or cache, or the native code that it calls "
+          "does not free it. The stack shows which.";
+    } else {
+      finding_.advice = cause_.resource == "mmap"
+                            ? "Unmap each mapping, with the whole length that it was mapped with."
+                            : "Free each block when its step is done, or give it an owner that does.";
+    }
+  }
+
+  void excused() {
+    finding_.evidence = rises();
+    finding_.advice = "Nothing, unless that is more than you meant it to hold.";
+    switch (*cause_.excuse) {
+      case Excuse::set_up:
+        finding_.summary = fmt::format("{} built up during one phase, and then stopped.", amount());
+        break;
+      case Excuse::creeping:
+        finding_.summary = fmt::format("{} crept up here: under 1 MiB, or under 100 MiB an hour.", amount());
+        break;
+      case Excuse::one_job:
+        finding_.summary =
+            fmt::format("{} built up within a single call or tool run, which may be its result.", amount());
+        finding_.advice = "If it should stay level, mark its steps with gpuleak.step(), or run it for over 10 minutes.";
+        break;
+      case Excuse::first_touch:
+        finding_.summary =
+            fmt::format("Resident memory rose by {}, as memory that was allocated earlier is first touched.", grown());
+    }
+  }
+
+  void copy_on_write() {
+    finding_.summary = fmt::format(
+        "This forked process has copied {} of its parent's pages by writing to them, with no allocation.", grown());
+    finding_.evidence = rises();
+    finding_.advice =
+        "In Python even reading an object writes its reference count. Keep large data sets in numpy arrays, tensors or "
+        "Arrow tables, not in lists and dicts.";
+  }
+
+  void fragmentation() {
+    finding_.summary = fmt::format(
+        "Resident memory grew by {} while live bytes did not: the allocator keeps holes that are too small to reuse.",
+        grown());
+    finding_.evidence = rises() + " The line is the busiest allocation.";
+    finding_.advice =
+        "Copy small, lasting results out of large buffers, and do not shrink those in place. Or try "
+        "MALLOC_MMAP_THRESHOLD_=32768, or jemalloc.";
+  }
+
+  void segments() {
+    const bool is_wasted = static_cast<double>(finding_.live.bytes.value_or(0)) >= 1.5 * cause_.tensor_peak &&
+                           finding_.severity != Severity::note;
+    finding_.summary =
+        fmt::format("PyTorch's cache {} {}; live tensors peaked at {}.",
+                    cause_.kind == Kind::unmatched ? "holds" : "grew to", grown(), size_text(cause_.tensor_peak));
+    finding_.evidence = cause_.kind == Kind::fragmentation
+                            ? rises() + " The tensors do not grow."
+                            : "No tensor leaks. The line is whichever needed the most room.";
+    finding_.advice =
+        is_wasted
+            ? "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, or bucket batch sizes so that blocks are reused."
+        : cause_.kind == Kind::high_water
+            ? "Not a leak, but a larger batch will take more. Bucket or cap batch sizes, or run the largest first."
+            : "Nothing: it is reused. torch.cuda.empty_cache() gives back what is free.";
   }
 
   // Balanced calls prove nothing, and that is when the user most needs telling why.
@@ -257,6 +362,14 @@ class Writer {
   }
 
   void unexplained() {
+    if (cause_.domain == "host") {
+      finding_.summary = fmt::format("Resident memory grew by {} that no traced allocation accounts for.", grown());
+      finding_.evidence = rises();
+      finding_.advice =
+          "It comes from a driver, an allocator that is linked in, or raw system calls. Compare /proc/PID/smaps at two "
+          "times to see which mapping grows.";
+      return;
+    }
     finding_.summary =
         fmt::format("{} grew by {} that no traced object accounts for.",
                     cause_.is_device_wide ? "The whole device's memory" : "This process's GPU memory", grown());

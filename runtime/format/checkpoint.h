@@ -30,7 +30,7 @@ struct SiteKey {
   Measure measure = Measure::held;
   Resource resource = Resource::none;
   int8_t device = kNoDevice;
-  uint8_t detail = 0;  // a Misuse, Meter or Novelty
+  uint8_t detail = 0;  // a Misuse, Meter or Novelty; for device memory, 1 if a graph was being captured
 
   bool operator==(const SiteKey&) const = default;
 };
@@ -96,10 +96,11 @@ struct Totals {
   std::array<uint64_t, 2> lookups{};       // by Door
   std::array<uint64_t, 3> cross_checks{};  // by CrossCheck
   uint64_t missed_bytes = 0;
+  uint64_t tensor_events = 0;
   uint32_t domains_seen = 0;  // a bit for each Domain
   uint32_t exited = 0;
 };
-static_assert(sizeof(Totals) == 128);
+static_assert(sizeof(Totals) == 136);
 
 struct ObjectKey {
   uint64_t handle = 0;

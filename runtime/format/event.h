@@ -50,7 +50,14 @@ enum class Meter : uint8_t {
   device_untraced,  // the same from the device's figure
   first_untraced,
   first_device_untraced,
-  traced,  // at the last reading
+  traced,    // at the last reading
+  stranded,  // free, but in a segment that also holds a tensor
+  resident,  // of the host, as are the rest: see HostMemory
+  reserved,
+  inherited,
+  heap_used,
+  heap_free,
+  tracer,
 };
 
 // `other` of a meter event.

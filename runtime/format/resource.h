@@ -65,6 +65,9 @@ enum class Resource : uint8_t {
   program_pipeline,
   transform_feedback,
   display_list,
+  tensor,
+  heap,
+  mmap,
   count
 };
 
@@ -148,6 +151,9 @@ inline constexpr auto kResources = [] {
       {program_pipeline, gl, "program_pipeline", Owner::context, kScoped},
       {transform_feedback, gl, "transform_feedback", Owner::context, kScoped},
       {display_list, gl, "display_list", Owner::share_group, kScoped},
+      {tensor, Domain::torch, "tensor", Owner::nobody, kSized},
+      {heap, Domain::host, "heap", Owner::nobody, kSized},
+      {Resource::mmap, Domain::host, "mmap", Owner::nobody, kSized},
   });
 }();
 

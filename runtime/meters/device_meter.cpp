@@ -157,7 +157,7 @@ void stop_at_exit() {
 }
 
 void* run(void*) {
-  this_thread.busy = true;
+  this_thread.busy = this_thread.in_own_work = true;
   syscall(SYS_prctl, PR_SET_NAME, "gpuleak-meter");
   meter_signals.running = load_nvml();
   // Handlers run in reverse, so this one comes before NVML's own.

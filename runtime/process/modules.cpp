@@ -12,6 +12,16 @@ namespace {
 
 std::atomic<uint64_t> generation;
 
+std::atomic<size_t> modules_at_start;
+
+// Counted at the first hooked call if that comes earlier, as it does from other libraries' constructors.
+size_t count_modules_at_start() {
+  size_t count = 0;
+  if (modules_at_start == 0 && !any_module([&count](const Module&) { return ++count == 0; })) modules_at_start = count;
+  return modules_at_start;
+}
+[[gnu::constructor]] void count_early() { count_modules_at_start(); }
+
 // glibc 2.35's struct dl_find_object, spelled out so that older headers will do.
 struct FoundObject {
   uint64_t flags;
@@ -167,6 +177,12 @@ void* next_definition(const char* name) {
     return found != nullptr;
   });
   return found;
+}
+
+bool was_loaded_at_start(const Module& module) {
+  size_t index = 0;
+  any_module([&](const Module& other) { return other.bias() == module.bias() || ++index == 0; });
+  return index < count_modules_at_start();
 }
 
 LoadCounts load_counts() {

@@ -62,6 +62,9 @@ bool is_our_address(uintptr_t address);
 // The first definition after this library's, including those in libraries loaded with RTLD_LOCAL.
 void* next_definition(const char* name);
 
+// Such a module is in the global scope, and is never unloaded.
+bool was_loaded_at_start(const Module& module);
+
 struct LoadCounts {
   uint64_t loads = 0;
   uint64_t unloads = 0;

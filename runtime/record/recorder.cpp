@@ -12,6 +12,8 @@
 #include "runtime/sink/fold.h"
 #include "runtime/support/mutex.h"
 
+extern "C" [[gnu::visibility("hidden")]] const char __bss_start, _end;
+
 namespace gpuleak {
 namespace {
 
@@ -29,6 +31,7 @@ struct State {
   pid_t pid;
   uint64_t fold_at;
   TraceFile file, spare;
+  alignas(64) std::array<std::byte, kFreshBytes> fresh;
   Path path, spare_path;
   LossyCache<16384> defined;
   StackIds stacks;
@@ -149,6 +152,18 @@ void write(State& state, RecordType type, Bytes payload) {
   if (error != 0) stop(state, error);
 }
 
+uint64_t resident_bytes(uintptr_t from, uintptr_t to) {
+  const uintptr_t page = getpagesize();
+  std::array<unsigned char, 512> pages;
+  uint64_t resident = 0;
+  for (from -= from % page; from < to; from += pages.size() * page) {
+    const size_t count = std::min(pages.size(), (to - from + page - 1) / page);
+    if (syscall(SYS_mincore, from, count * page, pages.data()) != 0) break;
+    for (const unsigned char flags : std::span(pages).first(count)) resident += (flags & 1) * page;
+  }
+  return resident;
+}
+
 }  // namespace
 
 void start_recording() {
@@ -170,6 +185,14 @@ bool was_forked() { return getpid() != first_pid; }
 uint32_t events_written() { return get_state()->events.load(std::memory_order_acquire); }
 StackIds& stack_ids() { return get_state()->stacks; }
 bool is_defined(uint64_t id) { return get_state()->defined.find(id) != 0; }
+
+void* fresh_in_each_process() { return get_state()->fresh.data(); }
+
+uint64_t resident_bytes_of_tracer() {
+  const auto state = reinterpret_cast<uintptr_t>(get_state());
+  return resident_bytes(state, state + sizeof(State)) + page_vector_bytes +
+         resident_bytes(reinterpret_cast<uintptr_t>(&__bss_start), reinterpret_cast<uintptr_t>(&_end));
+}
 
 void record(Event event) {
   State* state = open_state();

@@ -34,6 +34,12 @@ void define(RecordType type, Bytes payload);
 using StackIds = LossyCache<16384>;
 StackIds& stack_ids();
 
+// Zeroed memory, which a forked child finds zeroed again.
+inline constexpr size_t kFreshBytes = 64;
+void* fresh_in_each_process();
+
+uint64_t resident_bytes_of_tracer();
+
 void note(NoteCode code, std::string_view subject);
 
 // Counts a launch, a draw or a wait, and now and then writes a pulse.

@@ -14,6 +14,8 @@ struct ThreadState {
   uintptr_t stack_low, stack_high;
   uint64_t kinds_called;  // a bit for each of a hash of the CUDA calls
   bool used_cuda, used_context, used_gl;
+  bool is_capturing;  // a CUDA graph
+  bool in_own_work;
   uint8_t exit_rounds;
   bool busy;  // inside a hook: whatever the driver or we call from here is only forwarded
 };
@@ -31,17 +33,20 @@ inline uint32_t this_thread_id() { return this_thread.id != 0 ? this_thread.id :
 // Brackets work of our own, which the program must not notice.
 class OwnWork {
  public:
-  OwnWork() : saved_errno_(errno), was_busy_(this_thread.busy) { this_thread.busy = true; }
+  OwnWork() : saved_errno_(errno), was_busy_(this_thread.busy), was_own_(this_thread.in_own_work) {
+    this_thread.busy = this_thread.in_own_work = true;
+  }
   OwnWork(const OwnWork&) = delete;
   OwnWork& operator=(const OwnWork&) = delete;
   ~OwnWork() {
     this_thread.busy = was_busy_;
+    this_thread.in_own_work = was_own_;
     errno = saved_errno_;
   }
 
  private:
   int saved_errno_;
-  bool was_busy_;
+  bool was_busy_, was_own_;
 };
 
 }  // namespace gpuleak

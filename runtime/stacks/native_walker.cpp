@@ -1,6 +1,5 @@
 #include "runtime/stacks/native_walker.h"
 
-#include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -21,31 +20,21 @@ bool is_readable(uintptr_t address) {
   return address >= kPage && syscall(SYS_rt_sigprocmask, -1, address, nullptr, _NSIG / 8) != 0 && errno == EINVAL;
 }
 
-void measure_this_threads_stack() {
-  this_thread.stack_low = this_thread.stack_high = 1;
-  // For the main thread pthread_getattr_np would read /proc, through a descriptor and the heap.
+// pthread_getattr_np is no use: it calls malloc under a lock, so from a malloc hook it can deadlock. Other threads'
+// bounds are set when they start.
+void measure_main_stack() {
   constexpr uintptr_t kMainStackAtMost = 64 << 20;
   const auto top = reinterpret_cast<uintptr_t>(__libc_stack_end);
-  if (top - reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) < kMainStackAtMost) {
-    this_thread.stack_low = top - kMainStackAtMost;
-    this_thread.stack_high = (top / kPage + 1) * kPage;
-    return;
-  }
-  pthread_attr_t attributes;
-  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return;
-  void* low = nullptr;
-  if (size_t size = 0; pthread_attr_getstack(&attributes, &low, &size) == 0) {
-    this_thread.stack_low = reinterpret_cast<uintptr_t>(low);
-    this_thread.stack_high = this_thread.stack_low + size / sizeof size * sizeof size;
-  }
-  pthread_attr_destroy(&attributes);
+  if (top - reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) >= kMainStackAtMost) return;
+  this_thread.stack_low = top - kMainStackAtMost;
+  this_thread.stack_high = (top / kPage + 1) * kPage;
 }
 
 }  // namespace
 
 // Off the thread's own stack (a fibre, a signal stack) nothing is known, and each page is probed as it is reached.
 void NativeWalker::find_stack() {
-  if (this_thread.stack_high == 0) measure_this_threads_stack();
+  if (this_thread.stack_high == 0) measure_main_stack();
   const bool on_own_stack = sp_ >= this_thread.stack_low && sp_ < this_thread.stack_high;
   low_ = sp_ / kPage * kPage;
   size_ = on_own_stack ? this_thread.stack_high - low_ : kPage;

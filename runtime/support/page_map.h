@@ -17,6 +17,7 @@ class PageMap {
  public:
   [[nodiscard]] bool make_room(size_t more) { return 2 * (count_ + more) <= slots_.size() || grow(count_ + more); }
 
+  size_t size() const { return count_; }
   Value find(const Key& key) const { return slots_.empty() ? Value{} : slots_[position(key)].value; }
 
   void set(const Key& key, Value value) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <span>
 #include <type_traits>
 #include <utility>
@@ -8,6 +9,9 @@
 #include "runtime/support/pages.h"
 
 namespace gpuleak {
+
+// What all PageVectors have room for, so that the tracer can leave itself out of the host's account.
+inline std::atomic<size_t> page_vector_bytes;
 
 // A vector of plain values in which only make_room() can fail, so that callers check once and then work freely.
 template <class T>
@@ -18,11 +22,24 @@ class PageVector {
   PageVector() = default;
   PageVector(const PageVector&) = delete;
   PageVector& operator=(const PageVector&) = delete;
-  ~PageVector() { unmap_pages(items_, capacity_ * sizeof(T)); }
+  ~PageVector() {
+    if (items_ == nullptr) return;
+    unmap_pages(items_, capacity_ * sizeof(T));
+    page_vector_bytes -= capacity_ * sizeof(T);
+  }
 
   [[nodiscard]] bool make_room(size_t more) { return size_ + more <= capacity_ || grow(size_ + more); }
 
   T& push(const T& item) { return items_[size_++] = item; }
+  void insert(size_t index, const T& item) {
+    std::copy_backward(items_ + index, items_ + size_, items_ + size_ + 1);
+    items_[index] = item;
+    ++size_;
+  }
+  void erase(size_t index) {
+    std::copy(items_ + index + 1, items_ + size_, items_ + index);
+    --size_;
+  }
   void resize(size_t size) { size_ = size; }  // new room reads as zeros
   void swap(PageVector& other) {
     std::swap(items_, other.items_);
@@ -46,6 +63,7 @@ class PageVector {
                                     : remap_pages(items_, capacity_ * sizeof(T), capacity * sizeof(T));
     if (items == nullptr) return false;
     items_ = static_cast<T*>(items);
+    page_vector_bytes += (capacity - capacity_) * sizeof(T);
     capacity_ = capacity;
     return true;
   }

@@ -1,0 +1,75 @@
+// The malloc family, forwarded to whichever allocator is next.
+#include <malloc.h>
+
+#include <cstdlib>
+
+#include "interpose/host/heap.h"
+#include "interpose/host/next.h"
+
+namespace gpuleak {
+namespace {
+
+constinit Next<void*(size_t)> next_malloc("malloc"), next_valloc("valloc");
+constinit Next<void*(size_t, size_t)> next_calloc("calloc"), next_memalign("memalign"),
+    next_aligned_alloc("aligned_alloc");
+constinit Next<void*(void*, size_t)> next_realloc("realloc");
+constinit Next<int(void**, size_t, size_t)> next_posix_memalign("posix_memalign");
+constinit Next<void(void*)> next_free("free");
+
+// Finding a function takes a lock of the loader's, which a forked child may have inherited locked.
+[[gnu::constructor]] void find_functions_early() {
+  [](auto&... next) { (next.get(), ...); }(next_malloc, next_calloc, next_realloc, next_free, next_memalign,
+                                           next_aligned_alloc, next_posix_memalign);
+}
+
+template <class Function, class... Arguments>
+[[gnu::noinline]] void* allocate_and_consider(Next<Function>& next, size_t size, uint8_t bucket,
+                                              Arguments... arguments) {
+  void* block = next.get()(arguments...);
+  consider_block(next.name(), reinterpret_cast<void*>(next.get()), block, size, bucket);
+  return block;
+}
+
+template <class Function, class... Arguments>
+[[gnu::always_inline]] inline void* allocate(Next<Function>& next, size_t size, Arguments... arguments) {
+  const uint8_t bucket = bucket_of(size, __builtin_return_address(0));
+  if (needs_attention(size, bucket)) [[unlikely]]
+    return allocate_and_consider(next, size, bucket, arguments...);
+  return next.get()(arguments...);
+}
+
+}  // namespace
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+void* malloc(size_t size) noexcept { return allocate(next_malloc, size, size); }
+void* calloc(size_t count, size_t size) noexcept { return allocate(next_calloc, count * size, count, size); }
+void* valloc(size_t size) noexcept { return allocate(next_valloc, size, size); }
+void* memalign(size_t alignment, size_t size) noexcept { return allocate(next_memalign, size, alignment, size); }
+void* aligned_alloc(size_t alignment, size_t size) noexcept {
+  return allocate(next_aligned_alloc, size, alignment, size);
+}
+
+void* realloc(void* block, size_t size) noexcept {
+  before_free(block);
+  return allocate(next_realloc, size, block, size);
+}
+
+int posix_memalign(void** out, size_t alignment, size_t size) noexcept {
+  const uint8_t bucket = bucket_of(size, __builtin_return_address(0));
+  if (!needs_attention(size, bucket)) return next_posix_memalign.get()(out, alignment, size);
+  const int error = next_posix_memalign.get()(out, alignment, size);
+  consider_block("posix_memalign", reinterpret_cast<void*>(next_posix_memalign.get()), error == 0 ? *out : nullptr,
+                 size, bucket);
+  return error;
+}
+
+void free(void* block) noexcept {
+  before_free(block);
+  next_free.get()(block);
+}
+}
+#pragma GCC visibility pop
+
+}  // namespace gpuleak

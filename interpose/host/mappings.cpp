@@ -1,0 +1,105 @@
+// mmap and its kin. Every one is recorded, by address range.
+#include <sys/mman.h>
+
+#include <cstdarg>
+
+#include "interpose/hook/call.h"
+#include "interpose/host/next.h"
+#include "runtime/process/identity.h"
+#include "runtime/record/this_thread.h"
+
+namespace gpuleak {
+namespace {
+
+constinit Next<void*(void*, size_t, int, int, int, off_t)> next_mmap("mmap");
+constinit Next<int(void*, size_t)> next_munmap("munmap");
+constinit Next<void*(void*, size_t, size_t, int, ...)> next_mremap("mremap");
+constinit Next<void*(size_t)> next_malloc("malloc");
+
+[[gnu::constructor]] void find_functions_early() {
+  [](auto&... next) { (next.get(), ...); }(next_mmap, next_munmap, next_mremap, next_malloc);
+}
+
+uint64_t whole_pages(size_t size) {
+  const uint64_t page = getpagesize();
+  return (size + page - 1) / page * page;
+}
+
+// An allocator's own mappings are the heap, which is counted by its blocks. It also holds its locks at this point.
+bool is_traced(const void* caller) {
+  if (this_thread.in_own_work || !is_recording() || !recording_settings().host) return false;
+  const OwnWork own_work;
+  const auto module = module_at(word(caller));
+  return !module || module->find_symbol("malloc") == nullptr;
+}
+
+void unmapped(const void* address, size_t size, uint32_t began) {
+  if (has_trace())
+    record({.handle = word(address),
+            .bytes = whole_pages(size),
+            .detail = began,
+            .op = Op::unmap_range,
+            .resource = Resource::mmap});
+}
+
+template <class Function>
+void mapped(Next<Function>& next, const void* address, size_t size) {
+  record({.stack = capture_stack(next.name(), reinterpret_cast<void*>(next.get())),
+          .handle = word(address),
+          .bytes = whole_pages(size),
+          .op = Op::acquire,
+          .resource = Resource::mmap});
+}
+
+[[gnu::always_inline]] inline void* map(void* wanted, size_t size, int protection, int flags, int file, off_t offset) {
+  void* address = next_mmap.get()(wanted, size, protection, flags, file, offset);
+  if (address == MAP_FAILED || !is_traced(__builtin_return_address(0))) return address;
+  // A reservation is no memory, and a driver's mappings belong to its objects; but either may replace what was there.
+  const bool counts = protection != PROT_NONE && !this_thread.busy;
+  const OwnWork own_work;
+  if (counts) mapped(next_mmap, address, size);
+  if (!counts && (flags & MAP_FIXED) != 0) unmapped(address, size, events_written());
+  return address;
+}
+
+}  // namespace
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+void* mmap(void* wanted, size_t size, int protection, int flags, int file, off_t offset) noexcept {
+  return map(wanted, size, protection, flags, file, offset);
+}
+void* mmap64(void* wanted, size_t size, int protection, int flags, int file, off64_t offset) noexcept {
+  return map(wanted, size, protection, flags, file, offset);
+}
+
+int munmap(void* address, size_t size) noexcept {
+  if (!is_traced(__builtin_return_address(0))) return next_munmap.get()(address, size);
+  const uint32_t began = events_written();
+  const int result = next_munmap.get()(address, size);
+  const OwnWork own_work;
+  if (result == 0) unmapped(address, size, began);
+  return result;
+}
+
+void* mremap(void* address, size_t size, size_t new_size, int flags, ...) noexcept {
+  constexpr int kDontUnmap = 4;
+  va_list rest;
+  va_start(rest, flags);
+  void* wanted = (flags & (MREMAP_FIXED | kDontUnmap)) != 0 ? va_arg(rest, void*) : nullptr;
+  va_end(rest);
+  if (!is_traced(__builtin_return_address(0))) return next_mremap.get()(address, size, new_size, flags, wanted);
+  const uint32_t began = events_written();
+  void* moved = next_mremap.get()(address, size, new_size, flags, wanted);
+  if (moved == MAP_FAILED) return moved;
+  const bool counts = !this_thread.busy;
+  const OwnWork own_work;
+  if ((flags & kDontUnmap) == 0) unmapped(address, size, began);
+  if (counts) mapped(next_mremap, moved, new_size);
+  return moved;
+}
+}
+#pragma GCC visibility pop
+
+}  // namespace gpuleak

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <atomic>
+
+#include "runtime/process/modules.h"
+
+namespace gpuleak {
+
+// The definition after ours of a function that is never unloaded. Finding it allocates nothing.
+template <class Function>
+class Next {
+ public:
+  constexpr explicit Next(const char* name) : name_(name) {}
+
+  const char* name() const { return name_; }
+  Function* get() {
+    Function* function = function_.load(std::memory_order_relaxed);
+    return function != nullptr ? function : find();
+  }
+
+ private:
+  [[gnu::noinline]] Function* find() { return function_ = reinterpret_cast<Function*>(next_definition(name_)); }
+
+  const char* name_;
+  std::atomic<Function*> function_{};
+};
+
+}  // namespace gpuleak

@@ -1,0 +1,128 @@
+#include "interpose/host/sampler.h"
+
+#include <atomic>
+#include <cmath>
+#include <utility>
+
+#include "runtime/meters/host_meter.h"
+#include "runtime/process/identity.h"
+#include "runtime/record/recorder.h"
+#include "runtime/record/this_thread.h"
+
+namespace gpuleak {
+
+constinit thread_local Countdowns countdowns{};
+
+namespace {
+
+constexpr int kDensestLevel = 12, kFirstLevel = 15, kThinnestLevel = 24;
+constexpr int32_t kCallsPerReview = 64;
+constexpr int64_t kReviewGap = 20'000'000;
+
+// A bucket may be sampled once a gap, and may save up a few samples for a burst.
+constexpr int64_t kShortestGap = 1'000'000, kLongestGap = 256'000'000, kSavedSamples = 16;
+// Sampling may take this share of the time, and may save up a little of it.
+constexpr int64_t kTimePerBudget = 100, kSavedTime = 2'000'000;
+constexpr size_t kManyLiveSamples = 8192;
+
+// Threads race on all of this, which can only make a rate less apt: each sample is weighted by its own countdown.
+struct Bucket {
+  std::atomic<int64_t> paid_until;
+  std::atomic<int8_t> level;  // 0 for the lowest that is allowed
+};
+std::array<Bucket, kBuckets> buckets;
+std::atomic<int64_t> gap{4 * kShortestGap}, budget_paid_until;
+std::atomic<int> lowest_level{kFirstLevel};
+std::atomic<bool> sampled_any, environment_was_ready;
+
+int level_of(const Bucket& bucket) {
+  return std::max<int>(bucket.level.load(std::memory_order_relaxed), lowest_level.load(std::memory_order_relaxed));
+}
+
+void redraw(uint8_t bucket) {
+  if (countdowns.random == 0)
+    countdowns.random = mix(clock_ns(CLOCK_MONOTONIC), reinterpret_cast<uintptr_t>(&countdowns));
+  const double uniform = static_cast<double>((mix(0, ++countdowns.random) >> 33) + 1) * 0x1p-31;
+  const int level = countdowns.level[bucket] = level_of(buckets[bucket]);
+  countdowns.bytes[bucket] = static_cast<int32_t>(-std::log(uniform) * (1 << level));
+}
+
+// A bucket that was hot and has cooled would wait long for its next sample. Redrawing adds no bias, since the
+// distribution has no memory.
+void review() {
+  const auto now = static_cast<int64_t>(clock_ns(CLOCK_MONOTONIC_COARSE));
+  if (now < static_cast<int64_t>(countdowns.next_review)) return;
+  if (std::exchange(countdowns.next_review, now + kReviewGap) == 0) return;
+  for (size_t index = 0; index < kBuckets; ++index) {
+    Bucket& bucket = buckets[index];
+    const int64_t unused = (now - bucket.paid_until) / gap;
+    if (bucket.level != 0 && unused > kSavedSamples) {
+      bucket.level =
+          static_cast<int8_t>(std::max<int>(0, bucket.level - std::bit_width<uint64_t>(unused / kSavedSamples)));
+      bucket.paid_until = now - kSavedSamples / 2 * gap;
+    }
+    if (countdowns.level[index] > level_of(bucket)) redraw(index);
+  }
+  read_host_meters_if_due();
+}
+
+}  // namespace
+
+uint64_t draw_weight(size_t size, uint8_t bucket) {
+  // The loader allocates before libc has the environment, and so before the settings can be read.
+  if (!environment_was_ready.load(std::memory_order_relaxed) && !(environment_was_ready = environ != nullptr)) {
+    countdowns.bytes[bucket] = 0;
+    return 0;
+  }
+  if (!recording_settings().host || !is_recording()) {
+    countdowns.bytes[bucket] = countdowns.calls = INT32_MAX;
+    return 0;
+  }
+  if (countdowns.level[bucket] == 0) {
+    redraw(bucket);
+    countdowns.bytes[bucket] -= counted_size(size);
+  }
+  uint64_t weight = 0;
+  if (countdowns.bytes[bucket] < 0) {
+    const auto bytes = static_cast<double>(size);
+    weight = static_cast<uint64_t>(bytes / -std::expm1(-bytes / (1 << countdowns.level[bucket])));
+    redraw(bucket);
+  }
+  if (countdowns.calls < 0) countdowns.calls = kCallsPerReview;
+  // What a driver allocates inside a hooked call belongs to that call's object.
+  if (this_thread.busy) return 0;
+  const OwnWork own_work;
+  review();
+  // The very first block is always taken, so that a program that allocates at all shows as seen.
+  return sampled_any.load(std::memory_order_relaxed) || sampled_any.exchange(true) ? weight : size;
+}
+
+void account_for_sample(uint8_t index, uint64_t began_ns, size_t live_samples) {
+  const auto now = static_cast<int64_t>(clock_ns(CLOCK_MONOTONIC));
+  int64_t budget = std::max(budget_paid_until.load(), now - kSavedTime * kTimePerBudget);
+  const bool has_time_to_spare = budget_paid_until != 0 && budget < now - kSavedTime * kTimePerBudget / 2;
+  budget += std::min<int64_t>(now - static_cast<int64_t>(began_ns), kSavedTime / 8) * kTimePerBudget;
+  int lowest = lowest_level;
+  if (budget > now) {
+    gap = std::min(gap * 2, kLongestGap);
+    lowest = gap == kLongestGap ? lowest + 1 : std::max(lowest, kFirstLevel);
+    budget = now - kSavedTime * kTimePerBudget / 8;
+  } else if (has_time_to_spare) {
+    gap = std::max(gap / 2, kShortestGap);
+    --lowest;
+  }
+  budget_paid_until = budget;
+  const int for_memory = kDensestLevel + 2 * static_cast<int>(std::bit_width(live_samples / kManyLiveSamples));
+  lowest_level = std::clamp(lowest, std::min(for_memory, kThinnestLevel), kThinnestLevel);
+
+  Bucket& bucket = buckets[index];
+  int64_t paid = std::max(bucket.paid_until.load(), now - kSavedSamples * gap) + gap;
+  if (paid > now) {
+    bucket.level = static_cast<int8_t>(std::min(level_of(bucket) + 1, kThinnestLevel));
+    paid = now - 2 * gap;
+    redraw(index);
+  }
+  bucket.paid_until = paid;
+}
+
+}  // namespace gpuleak
