@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from readings import Reading, cross_check, driver_growth, meter
+
 SOURCES = Path(__file__).resolve().parent / "programs"
 MIB = 1 << 20
 STEPS = 60
@@ -22,7 +24,10 @@ class Program:
 
 @dataclass(frozen=True)
 class Case:
-    """The leaking twin must give this one error, at the line whose comment is `mark`. None is not compared."""
+    """The leaking twin must give this one error, at the line whose comment is `mark`. None is not compared.
+
+    A case with a `reading` has that taken from the leaking twin's report instead.
+    """
 
     name: str
     program: Program
@@ -35,12 +40,18 @@ class Case:
     domain: str = "cuda"
     kind: str = "leak"
     environment: dict[str, str] = field(default_factory=dict)
+    options: tuple[str, ...] = ()  # of gpuleak run
+    reading: Reading | None = None
 
 
 STATIC = Program("static", SOURCES / "runtime.cu", ("nvcc", "-cudart=static"))
 SHARED = Program("shared", SOURCES / "runtime.cu", ("nvcc", "-cudart=shared"))
 PER_THREAD = Program("per-thread", SOURCES / "runtime.cu", ("nvcc", "--default-stream=per-thread"))
 INTEROP = Program("interop", SOURCES / "interop.cu", ("nvcc",), ("-lEGL", "-lOpenGL"))
+# Linked, so that the kit carries CUPTI and the tracer finds it loaded.
+CUPTI = Program("cupti", SOURCES / "runtime.cu", ("nvcc",), ("-Xlinker", "--no-as-needed", "-lcupti"))
+SERVER = Program("server", SOURCES / "server.cu", ("nvcc",))
+MIGRATION = Program("migration", SOURCES / "migration.cu", ("nvcc",), ("-lEGL", "-lOpenGL"))
 FRAMEWORKS = Program("frameworks", SOURCES / "frameworks.py")
 
 NATIVE_BYTES = STEPS * 4 * MIB
@@ -78,6 +89,18 @@ CASES = [
     runtime(PER_THREAD, "ordered", "device_memory", NATIVE_BYTES, None),
     interop("registration", "graphics_resource", call="cudaGraphicsGLRegisterBuffer"),
     interop("shared_buffer", "buffer", domain="gl", bytes=NATIVE_BYTES),
+    Case("meter/account", STATIC, "device", "device_memory", reading=meter(NATIVE_BYTES)),
+    Case("cupti/device", CUPTI, "device", "device_memory", options=("--cupti",), reading=cross_check(STEPS)),
+    Case(
+        "migration/map",
+        MIGRATION,
+        "migration",
+        "context",
+        environment=NVIDIA_EGL,
+        reading=driver_growth("thread_migration"),
+    ),
+    Case("server/workspace", SERVER, "workspace", "device_memory", NATIVE_BYTES, "cudaMalloc", kind="thread_growth"),
+    Case("server/balanced", SERVER, "balanced", "device_memory", reading=driver_growth(None)),
     framework("pytorch/caching", "pytorch"),
     framework("cupy/pool", "cupy"),
     framework("jax/platform", "jax", XLA_PYTHON_CLIENT_ALLOCATOR="platform"),

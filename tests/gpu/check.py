@@ -6,12 +6,13 @@ import subprocess
 import sys
 from collections import Counter
 from dataclasses import astuple
+from itertools import chain
 from pathlib import Path
 
 from cases import CASES
 from compare import FAIL, NOT_RUN, PASS, Row, expectation
 from kit import Kit
-from runner import Runner
+from runner import DOCTOR, Runner
 
 ROOT = Path(__file__).resolve().parents[2]
 SECONDS = 450
@@ -46,10 +47,10 @@ def pack(kit):
     return EXIT_INCOMPLETE if missing else 0
 
 
-def print_table(cases, runner):
+def print_table(cases, runner, with_doctor=False):
     """Row by row, so that a check that is cut short has said what it knew."""
-    case_width = max(len(case.name) for case in cases)
-    expected_width = max(len(expectation(case, "leak")) for case in cases)
+    case_width = max(len(case.name) for case in [*cases, DOCTOR])
+    expected_width = max((len(expectation(case, "leak")) for case in cases), default=0)
     widths = (case_width, len("fixed"), len(NOT_RUN), expected_width, 0)
 
     def show(row):
@@ -57,10 +58,10 @@ def print_table(cases, runner):
 
     show(Row("case", "twin", "result", "expected", "found"))
     results = Counter()
-    for case in cases:
-        for row in runner.check(case):
-            show(row)
-            results[row.result] += 1
+    doctor = [runner.check_doctor()] if with_doctor else []
+    for row in chain(doctor, chain.from_iterable(map(runner.check, cases))):
+        show(row)
+        results[row.result] += 1
     print(f"\n{results[PASS]} passed, {results[FAIL]} failed, {results[NOT_RUN]} not run")
     return EXIT_FAILED if results[FAIL] else EXIT_INCOMPLETE if results[NOT_RUN] else 0
 
@@ -71,9 +72,13 @@ def main():
     parser.add_argument("--pack", action="store_true", help="make build-gpu-kit/ anew and stop; needs no GPU")
     parser.add_argument("--log", type=Path, metavar="FILE", help="for all output and reports (default: in the kit)")
     options = parser.parse_args()
-    cases = [case for case in CASES if any(word in case.name for word in options.words or [""])]
-    if not cases:
-        parser.error(f"no such case; there are: {', '.join(case.name for case in CASES)}")
+
+    def is_chosen(case):
+        return any(word in case.name for word in options.words or [""])
+
+    cases = list(filter(is_chosen, CASES))
+    if not cases and not is_chosen(DOCTOR):
+        parser.error(f"no such case; there are: {', '.join(case.name for case in [DOCTOR, *CASES])}")
 
     kit = Kit(ROOT / "build-gpu-kit")
     if options.pack:
@@ -86,7 +91,7 @@ def main():
     print(f"GPU:     {'; '.join(gpus) or 'nvidia-smi shows none'}")
     print(f"Log:     {log_path}\n")
     with log_path.open("w") as log:
-        return print_table(cases, Runner(kit, log, SECONDS))
+        return print_table(cases, Runner(kit, log, SECONDS), is_chosen(DOCTOR))
 
 
 if __name__ == "__main__":

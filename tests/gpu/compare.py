@@ -44,7 +44,9 @@ def describe(facts):
 
 
 def expectation(case, twin):
-    return describe(wanted_facts(case)) if twin == "leak" else "clean"
+    if twin == "fixed":
+        return "clean"
+    return case.reading.expected if case.reading else describe(wanted_facts(case))
 
 
 def differences(case, found):
@@ -57,6 +59,9 @@ def differences(case, found):
 
 
 def compare(case, twin, report):
+    if case.reading and twin == "leak":
+        result, found = case.reading.take(report)
+        return Row(case.name, twin, result, case.reading.expected, found)
     errors = [found_facts(finding) for finding in report["findings"] if finding["severity"] == "error"]
     found = "; ".join(map(describe, errors)) or report["verdict"]
     if twin == "fixed":

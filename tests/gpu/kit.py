@@ -58,12 +58,14 @@ class Kit:
     def command(self, program):
         return [self._binary(program)] if program.compiler else [sys.executable, program.source]
 
+    def reporter(self, *arguments):
+        carried = f"{self.folder / 'for-reporter'}:{os.environ.get('LD_LIBRARY_PATH', '')}".rstrip(":")
+        return ["env", f"LD_LIBRARY_PATH={carried}", self.folder / "bin/gpuleak", *arguments]
+
     def traced(self, command, options):
         """The reporter's libraries are kept from the job, whose frameworks need the machine's own."""
         own = os.environ.get("LD_LIBRARY_PATH", "")
-        carried = f"{self.folder / 'for-reporter'}:{own}".rstrip(":")
-        reporter = ["env", f"LD_LIBRARY_PATH={carried}", self.folder / "bin/gpuleak"]
-        return [*reporter, "run", *options, "--", "env", f"LD_LIBRARY_PATH={own}", *command]
+        return self.reporter("run", *options, "--", "env", f"LD_LIBRARY_PATH={own}", *command)
 
     def _binary(self, program):
         return self.folder / "programs" / program.name

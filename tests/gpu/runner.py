@@ -8,11 +8,14 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
-from compare import FAIL, NOT_RUN, STATUS_OF_VERDICT, Row, compare, expectation
+from cases import NVIDIA_EGL
+from compare import FAIL, NOT_RUN, PASS, STATUS_OF_VERDICT, Row, compare, expectation
 
 TWINS = ("leak", "fixed")
 MOST_SECONDS_A_RUN = 90
+DOCTOR = SimpleNamespace(name="doctor", environment=NVIDIA_EGL)
 
 
 class Stopped(Exception):
@@ -41,6 +44,20 @@ class Runner:
             return [Row(case.name, twin, NOT_RUN, expectation(case, twin), str(stop)) for twin in TWINS]
         return [self._check_twin(case, twin) for twin in TWINS]
 
+    def check_doctor(self):
+        try:
+            status, output = self._run(DOCTOR, self.kit.reporter("doctor"))
+            unseen = [
+                " ".join(line.split())
+                for line in output.splitlines()
+                if line.startswith(("MISSED", "partly", "absent"))
+            ]
+            result = FAIL if status != 0 else NOT_RUN if "No NVIDIA GPU" in output else PASS
+            found = "; ".join(unseen) or ("all seen" if status == 0 else last_words(status, output))
+        except Stopped as stop:
+            result, found = stop.result, str(stop)
+        return Row(DOCTOR.name, "", result, "nothing missed", found)
+
     def _try_untraced(self, case):
         if reason := self.kit.why_missing(case.program):
             raise Stopped(NOT_RUN, reason)
@@ -58,6 +75,7 @@ class Runner:
         with tempfile.TemporaryDirectory(prefix="gpu-check-") as folder:
             path = Path(folder, "report.json")
             options = ["-v", "--output", Path(folder, "traces"), "--json", path, "--require", case.domain]
+            options += case.options
             status, output = self._run(case, self.kit.traced(self._command(case, twin), options))
             text = path.read_text() if path.exists() else ""
         print(text, file=self.log, flush=True)

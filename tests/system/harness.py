@@ -4,6 +4,8 @@ import itertools
 import json
 import os
 import subprocess
+import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -18,6 +20,8 @@ SOURCES = ROOT / "tests/programs"
 PROGRAMS = BUILD / "tests/programs"
 SIMULATED = {"LD_LIBRARY_PATH": str(BUILD / "tests/simulator")}
 TIMEOUT = 180
+MIB = 1 << 20
+LEAK, INCONCLUSIVE, OWN_FAILURE = 23, 24, 125
 
 
 @cache
@@ -30,6 +34,24 @@ def marked_line(source, mark="culprit"):
     lines = Path(source).read_text().splitlines()
     (number,) = (n for n, text in enumerate(lines, 1) if text.endswith((f"// {mark}", f"# {mark}")))
     return number
+
+
+def mark_in(source, mark="culprit"):
+    """A marked line of a file under tests/programs, in the form that `place` gives."""
+    return Path(source).name, marked_line(SOURCES / source, mark)
+
+
+def place(frame):
+    return (Path(frame["file"] or "").name, frame["line"]) if frame else None
+
+
+def wait_until(attempt):
+    """The first true result of `attempt`."""
+    deadline = time.monotonic() + TIMEOUT / 3
+    while not (result := attempt()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+    return result
 
 
 def environment(extra=None):
@@ -47,6 +69,14 @@ class Outcome:
     @property
     def verdict(self):
         return self.report["verdict"]
+
+    @property
+    def text(self):
+        """All output, with the report's line wrapping undone."""
+        return " ".join((self.stdout + self.stderr).split())
+
+    def gpu_findings(self, **wanted):
+        return [f for f in self.findings(**wanted) if f["domain"] != "host"]
 
     def findings(self, **wanted):
         return [f for f in self.report["findings"] if all(f[key] == value for key, value in wanted.items())]
@@ -68,6 +98,17 @@ class Tracer:
     def run(self, *command, options=(), env=None, **popen):
         traces = self.folder / f"traces{next(self.numbers)}"
         return self._judge("run", ["-o", traces, *options, "--", *command], traces, env, **popen)
+
+    @contextmanager
+    def running(self, *command, env=None):
+        """Gives a job, traced with no launcher, and its trace folder. The job has pipes for stdin and stdout."""
+        traces = self.folder / f"traces{next(self.numbers)}"
+        env = environment({"LD_PRELOAD": str(LIBRARY), "GPULEAK_OUTPUT": str(traces), **(env or {})})
+        with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as job:
+            try:
+                yield job, traces
+            finally:
+                job.kill()
 
     def report(self, traces, *options):
         return self._judge("report", [traces, *options], traces, None)

@@ -15,6 +15,8 @@ import runner
 from cases import CASES, MIB, Case, Program
 from compare import FAIL, NOT_RUN, PASS, compare, expectation
 from kit import Kit
+from readings import cross_check, driver_growth, meter
+from scenarios import driver, scenario
 
 SOURCE = SOURCES / "cuda/planted_for_kit.c"
 LIBRARY_FOLDER = BUILD / "tests/programs"
@@ -65,7 +67,8 @@ def test_every_case_has_its_own_name_and_a_marked_line():
     assert len({case.name for case in CASES}) == len(CASES)
     for case in CASES:
         source = case.program.source
-        assert expectation(case, "leak").endswith(f"{source.name}:{marked_line(source, case.mark)}")
+        line = marked_line(source, case.mark)
+        assert case.reading or expectation(case, "leak").endswith(f"{source.name}:{line}")
 
 
 def test_the_expected_finding_passes_whatever_the_notes():
@@ -117,6 +120,46 @@ def test_a_missed_or_extra_finding_fails(twin, report):
 def test_a_carried_kit_finds_the_planted_leak_and_clears_its_twin(kit):
     rows = rows_of(kit, CASE)
     assert [(row.twin, row.result) for row in rows] == [("leak", PASS), ("fixed", PASS)], rows
+
+
+@pytest.mark.parametrize(
+    ("switches", "result"),
+    [({}, PASS), ({"nvml_processes": "zero"}, NOT_RUN), ({"nvml_broken": 1}, FAIL), ({"nvml_step": "256M"}, FAIL)],
+)
+def test_the_meter_must_follow_the_planted_leak(kit, switches, result):
+    row, _ = rows_of(kit, replace(CASE, reading=meter(60 * MIB), environment=driver(**switches)))
+    assert row.result == result, row
+
+
+@pytest.mark.parametrize(("taken", "result"), [(0, PASS), (1, NOT_RUN)])
+def test_cupti_must_agree_with_the_hooks(kit, monkeypatch, taken, result):
+    monkeypatch.setenv("LD_LIBRARY_PATH", "{0}:{0}/cupti".format(SIMULATED["LD_LIBRARY_PATH"]))
+    monkeypatch.setenv("SIMULATED_CUDA_CUPTI_TAKEN", str(taken))
+    row, _ = rows_of(kit, replace(CASE, reading=cross_check(60), options=("--cupti",)))
+    assert row.result == result, row
+
+
+@pytest.mark.parametrize(
+    ("switches", "result", "found"),
+    [
+        ({}, PASS, "the driver keeps nothing"),
+        ({"hidden_per_interop_thread": "1M"}, PASS, "Measured: 1 MiB kept across cuGraphicsMapResources"),
+        ({"nvml_broken": 1}, NOT_RUN, "no meter"),
+    ],
+)
+def test_what_the_driver_does_on_migration_is_recorded(gpuleak, switches, result, found):
+    report = gpuleak.run(*scenario("migration", steps=60, pause_ms=10), env=driver(**switches)).report
+    row = compare(replace(CASE, reading=driver_growth("thread_migration")), "leak", report)
+    assert row.result == result and found in row.found, row
+
+
+@pytest.mark.parametrize(
+    ("variables", "result"), [({}, PASS), ({"CUDA_VISIBLE_DEVICES": ""}, NOT_RUN), (driver(nvml_broken=1), FAIL)]
+)
+def test_the_doctor_has_a_row(kit, monkeypatch, variables, result):
+    monkeypatch.setattr(runner.DOCTOR, "environment", variables)
+    row = runner.Runner(kit, io.StringIO(), 300).check_doctor()
+    assert row.result == result, row
 
 
 def test_the_kit_has_the_libraries_that_a_machine_may_lack_and_no_driver(kit):

@@ -1,7 +1,3 @@
-set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/programs)
-set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/programs)
-add_compile_options(-O2 -g)
-
 add_library(cuda_support STATIC support.cpp)
 target_link_libraries(cuda_support PUBLIC simulated_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
 

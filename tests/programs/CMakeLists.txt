@@ -1,0 +1,7 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/programs)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/programs)
+add_compile_options(-O2 -g)
+
+foreach(folder cuda gl process scenarios stress)
+  add_subdirectory(${folder})
+endforeach()

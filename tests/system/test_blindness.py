@@ -1,0 +1,64 @@
+"""A job that could not be seen never passes, and the report gives the cause and a remedy."""
+
+import os
+import shlex
+import shutil
+
+import pytest
+from harness import INCONCLUSIVE, PROGRAMS, SIMULATED
+
+LIFETIME = PROGRAMS / "lifetime"
+LOADER = [PROGRAMS / "loader", PROGRAMS / "libcuda_loop.so"]
+NOBODY = 65534
+
+
+def assert_blind(outcome, words):
+    assert (outcome.verdict, outcome.status) == ("inconclusive", INCONCLUSIVE), outcome.stderr
+    assert all(gap["cause"] and gap["remedy"] for gap in outcome.report["gaps"])
+    assert words in outcome.text
+
+
+def after_healthy_work(*command):
+    """So that the verdict cannot rest on nothing having been seen."""
+    return ["sh", "-c", f"{shlex.quote(str(LIFETIME))} work; {shlex.join(map(str, command))}; true"]
+
+
+def test_a_program_that_acquires_nothing(gpuleak):
+    assert_blind(gpuleak.run("true"), "Nothing was seen")
+
+
+def test_a_run_too_short_to_tell(gpuleak):
+    assert_blind(gpuleak.run(LIFETIME, "brief", env=SIMULATED), "too short")
+
+
+def test_a_static_program(gpuleak):
+    assert_blind(gpuleak.run(PROGRAMS / "statically_linked"), "statically linked")
+
+
+def test_a_setuid_program(gpuleak, tmp_path):
+    # The bit has no effect on the file's owner, and only root can give a file away.
+    command = ["su", "--version"]
+    if os.geteuid() == 0:
+        command = [shutil.copy(PROGRAMS / "nothing", tmp_path)]
+        os.chown(command[0], NOBODY, NOBODY)
+        os.chmod(command[0], 0o4755)
+    assert_blind(gpuleak.run(*command), "setuid")
+
+
+@pytest.mark.parametrize(("way", "words"), [("deepbind", "RTLD_DEEPBIND"), ("dlmopen", "dlmopen")])
+def test_a_library_loaded_past_the_hooks(gpuleak, way, words):
+    assert_blind(gpuleak.run(*after_healthy_work(*LOADER, way), env=SIMULATED), words)
+
+
+def test_the_same_library_loaded_plainly_is_seen(gpuleak):
+    assert gpuleak.run(*LOADER, "plain", env=SIMULATED).only_error()["live"]["objects"] == 60
+
+
+def test_a_child_whose_environment_was_cleared(gpuleak):
+    # Long enough for the launcher, which looks at intervals, to meet it.
+    outcome = gpuleak.run(*after_healthy_work("env", "-i", LIFETIME, *["leak"] * 8), env=SIMULATED)
+    assert_blind(outcome, "LD_PRELOAD")
+
+
+def test_a_launcher_that_merely_loads_a_driver_is_no_such_case(gpuleak):
+    gpuleak.run(*after_healthy_work(*LOADER, "idle"), env=SIMULATED).assert_clean()
