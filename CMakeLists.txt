@@ -23,5 +23,6 @@ add_subdirectory(interpose)
 add_subdirectory(report)
 
 if(GPULEAK_BUILD_TESTS)
+  enable_testing()
   add_subdirectory(tests)
 endif()

@@ -1,4 +1,4 @@
-foreach(folder simulator programs)
+foreach(folder corpus unit simulator programs)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()

@@ -39,8 +39,10 @@ Dips dips_of(const Series& series, const Floor& floor, const Timeline& timeline)
     }
     // Something large that was held for a while and then freed is not a tooth of a sawtooth: those are climbed.
     const double from = timeline[first].share(), length = timeline[last + 1].share() - from;
-    if (length < kShort || excess(timeline.slot_at(from + length / 4)) < 0.8 * depth)
-      dips.longest = std::max(dips.longest, length);
+    bool climbed = length < kShort;
+    for (size_t slot = timeline.slot_at(from + length / 4); slot <= timeline.slot_at(from + length * 3 / 4); ++slot)
+      climbed = climbed || excess(slot) < 0.8 * depth;
+    if (climbed) dips.longest = std::max(dips.longest, length);
     depths.push_back(depth);
     first = last;
   }

@@ -5,6 +5,9 @@
 #include <span>
 #include <utility>
 
+#include "report/verdict/levelling.h"
+#include "report/verdict/wandering.h"
+
 namespace gpuleak {
 namespace {
 
@@ -12,9 +15,8 @@ constexpr double kWarmUp = 0.25;        // of the time from the first rise to th
 constexpr size_t kSeparateRises = 5;    // after the warm-up
 constexpr int kWindows = 40;            // rises within one window are not separate
 constexpr double kShortestSpan = 0.12;  // of the run, after the warm-up
-constexpr double kOverNoise = 2.5;
-constexpr double kLevelling = 0.62;  // the second half's growth against the first's
 constexpr double kBurstSeconds = 0.05;
+constexpr Clock kStepClock = [](const Moment& moment) { return moment.steps; };
 
 class Rule {
  public:
@@ -40,6 +42,9 @@ class Rule {
   double between(size_t from, size_t to, Clock clock = kBlendedClock) const { return at(to, clock) - at(from, clock); }
   double tail(Clock clock) const { return std::max(0.0, 1 - dips_.longest - at(growth_.last + 1, clock)); }
   double seconds() const { return timeline_[growth_.last].seconds - timeline_[growth_.first].seconds; }
+  double seconds_after() const {
+    return timeline_.end().seconds + timeline_.idle_after() - timeline_[growth_.last].seconds;
+  }
   std::span<const Rise> warm_rises() const { return std::span(rises_).subspan(warm_index_); }
 
   // The last stretch, as long as the longest dip, may be a sawtooth's last tooth; so may a last rise of a dip's depth.
@@ -84,16 +89,25 @@ class Rule {
     const Trend harmless = filled_gradually ? Trend::bounded : Trend::flat;
     if (rises_.size() < 2) return harmless;
     growth_.stopped = has_stopped();
-    if ((growth_.stopped && !ended_with_its_loop()) || is_noise()) return harmless;
+    if (growth_.stopped && !ended_with_its_loop()) return harmless;
+    if (only_wanders(series_, growth_, dips_, timeline_)) return harmless;
 
+    const bool regular = is_regular();
     if (warm_rises().size() < kSeparateRises) {
-      if (!is_regular() || between(growth_.first, growth_.last) < 0.4) return harmless;
+      if (!regular || between(growth_.first, growth_.last) < 0.4) return harmless;
       if (rises_.size() < kSeparateRises)
         return rises_.size() > 2 || !has_any_loop() ? unless_idle(Trend::undecided) : harmless;
-    } else if (!is_spread_out() || is_levelling()) {
+    } else if (!is_spread_out() || (!regular && is_levelling(series_, growth_, judged_end(), timeline_))) {
       return harmless;
     }
+    if (!regular && !is_in_working_loop() && peters_out(growth_, timeline_)) return harmless;
     return seconds() >= kBurstSeconds ? Trend::leak : judge_burst();
+  }
+
+  // The last slot in which a rise would have been seen.
+  size_t judged_end() const {
+    if (growth_.stopped || dips_.longest >= 0.03 || noise_ > 0) return growth_.last;
+    return std::max(growth_.last, timeline_.slot_at(at(growth_.last + 1) + tail(kBlendedClock)));
   }
 
   // Set-up looks the same as a fast leak until something else happens.
@@ -106,7 +120,7 @@ class Rule {
   }
 
   Trend unless_idle(Trend trend) const {
-    return seconds() < kBurstSeconds && timeline_.idle_after() > std::max(0.25, 8 * seconds()) ? Trend::flat : trend;
+    return seconds() < kBurstSeconds && seconds_after() > std::max(0.25, 8 * seconds()) ? Trend::flat : trend;
   }
 
   double smallest_rise() const {
@@ -131,7 +145,11 @@ class Rule {
   bool is_regular() const {
     const auto [least, most] = std::ranges::minmax(rises_, {}, &Rise::size);
     const auto is_even = [this](Clock clock) { return gaps(rises_, clock).back() <= 2 * gaps(rises_, clock).front(); };
-    return most.size <= 1.1 * least.size && (is_even(kTimeClock) || is_even(kTickClock));
+    if (most.size > 1.1 * least.size) return false;
+    if (others_keep_time(series_, growth_, timeline_) && is_even(kTickClock)) return true;
+    // Cutting pauses would make any few gaps even, so most of them must be even uncut too.
+    const auto uncut = gaps(rises_, [](const Moment& moment) { return moment.seconds; });
+    return is_even(kTimeClock) && uncut[uncut.size() - 1 - (uncut.size() - 1) / 3] <= 2 * uncut.front();
   }
 
   bool is_spread_out() const {
@@ -139,6 +157,10 @@ class Rule {
       const double span = between(growth_.warm, growth_.last, clock);
       return span >= kShortestSpan && gaps(warm_rises(), clock).back() <= span * 0.6;
     };
+    const double steps = timeline_[growth_.last].steps - timeline_[growth_.warm].steps;
+    if (steps >= std::max(8.0, kShortestSpan * timeline_.end().steps) &&
+        gaps(warm_rises(), kStepClock).back() <= steps * 0.6)
+      return true;
     return is_spread(kTimeClock) || (is_spread(kTickClock) && between(growth_.warm, growth_.last, kTimeClock) >= 0.03);
   }
 
@@ -177,63 +199,25 @@ class Rule {
   bool ended_with_its_loop() const {
     const size_t well_after = timeline_.slot_at((at(growth_.last + 1) + 1) / 2);
     if (floor().levels.size() > well_after) return false;
+    const Moment &from = timeline_[growth_.warm], &to = timeline_[growth_.last], &end = timeline_.end();
+    const bool had_work = to.steps - from.steps >= 2 || to.work - from.work >= 5;
+    const bool works_on =
+        end.steps > timeline_[well_after].steps + 1 || end.work - timeline_[growth_.last + 1].work >= 10;
+    // A load is over before the work begins.
+    if (works_on && !had_work) return false;
+
     const std::vector<Busy> others = companions();
     const auto going_on = std::ranges::count_if(others, [&](const Busy& site) { return site.last >= well_after; });
-    const double work_after = timeline_.end().work - timeline_[growth_.last + 1].work;
-    const bool new_phase =
-        std::ranges::any_of(timeline_.sites, [this](const Busy& site) { return site.first > growth_.last; });
-    const bool works_on = timeline_.end().steps > timeline_[well_after].steps + 1 || work_after >= 10;
-    if (others.empty() ? works_on && (!new_phase || !is_in_working_loop()) : 2 * going_on >= std::ssize(others))
-      return false;
+    const bool new_phase = std::ranges::any_of(timeline_.sites, [&](const Busy& site) {
+      return site.first >= growth_.last && site.slots >= 3 && site.last >= well_after;
+    });
+    const bool steps_ended =
+        to.steps - from.steps >= 8 && end.steps - to.steps <= 2 + 2 * gaps(warm_rises(), kStepClock).front();
+    if (!steps_ended && (others.empty() ? works_on && !new_phase : 2 * going_on >= std::ssize(others))) return false;
 
+    if (!had_work) return tail(kTimeClock) <= (others.empty() ? 0.3 : 0.35) && tail(kTickClock) <= 0.6;
     const auto [shorter, longer] = std::minmax({tail(kTimeClock), tail(kTickClock)});
-    return is_in_working_loop() ? shorter <= 0.35 && longer <= 0.6 : longer <= 0.25;
-  }
-
-  // Whether the level also falls, over stretches like those in which it rises.
-  bool is_noise() const {
-    const size_t end = floor().levels.size() - 1;
-    const double span = between(growth_.warm, end);
-    const double window = span >= 4 * dips_.longest ? std::max(span / 16, 1.05 * dips_.longest) : span / 16;
-    double highest = 0, largest_fall = 0;
-    for (size_t slot = growth_.warm; slot < end;) {
-      const size_t next = std::clamp(timeline_.slot_at(at(slot) + window) + 1, slot + 1, end);
-      const double trough =
-          std::ranges::min_element(series_.begin() + slot, series_.begin() + next, {}, &Sample::low)->low;
-      highest = std::max(highest, trough);
-      largest_fall = std::max(largest_fall, highest - trough);
-      slot = next;
-    }
-    return floor().at(growth_.last) - floor().before(growth_.warm) <= kOverNoise * largest_fall;
-  }
-
-  // A leak can slow its program down, so it is levelling only if it is so on the run's own clock too. That clock says
-  // nothing when the site itself makes most of the ticks.
-  bool is_levelling() const {
-    double own_ticks = 0;
-    for (size_t slot = growth_.first; slot < growth_.last; ++slot) own_ticks += series_[slot].acquires;
-    const Moment &from = timeline_[growth_.first], &to = timeline_[growth_.last];
-    if (!is_levelling_on(kTimeClock)) return false;
-    if (to.steps - from.steps >= 8) return is_levelling_on([](const Moment& moment) { return moment.steps; });
-    return to.ticks - from.ticks < 2 * own_ticks || is_levelling_on(kTickClock);
-  }
-
-  bool is_levelling_on(Clock clock) const {
-    const double first = at(growth_.first, clock), last = at(growth_.last, clock);
-    const double length = (last - first) * (1 + 0.75 / static_cast<double>(warm_rises().size()));
-    const auto level = [&](double share) {
-      return floor().at(std::min(growth_.last, timeline_.slot_at(first + share * length, clock)));
-    };
-    const double middle = (1 + kWarmUp) / 2;
-    const double early = level(middle) - level(kWarmUp), late = level(1) - level(middle);
-    const double count = (early + late) / std::max(1.0, smallest_rise());
-    if (late >= kLevelling * early) return false;
-
-    // One pause is not levelling, if the growth came back at its old pace.
-    if (count >= 48 && (level(1) - level(0.875)) * 3 >= 0.8 * early) return false;
-    // Few rises fall unevenly by chance. A cache gives itself away by its fast start.
-    const bool fast_start = level(kWarmUp) - floor().at(growth_.first) > 2 * (early + late) / 3;
-    return fast_start || (early - late) / (early + late) * std::sqrt(count) > 2.5;
+    return shorter <= 0.35 && longer <= 0.6;
   }
 
   const Series& series_;
@@ -245,9 +229,22 @@ class Rule {
   size_t warm_index_ = 0;
 };
 
-template <class Clock>
-std::optional<double> slope(const Floor& floor, const Growth& growth, const Timeline& timeline, Clock clock) {
-  const size_t from = growth.warm < growth.last ? growth.warm : growth.first;
+// After the warm-up, or later if a cache was still filling then.
+size_t steady_from(const Growth& growth, const Timeline& timeline) {
+  constexpr double kFaster = 1.25;
+  if (growth.warm >= growth.last) return growth.first;
+  const size_t later =
+      timeline.slot_at(std::lerp(timeline[growth.first].time_share, timeline[growth.last].time_share, 0.6), kTimeClock);
+  if (growth.windows_risen < 20 || later <= growth.warm || later >= growth.last) return growth.warm;
+  const Clock clock = timeline[growth.last].steps > timeline[later].steps ? kStepClock : kTimeClock;
+  const auto pace = [&](size_t from, size_t to) {
+    return (growth.floor.at(to) - growth.floor.at(from)) / std::max(1e-9, clock(timeline[to]) - clock(timeline[from]));
+  };
+  return pace(growth.warm, later) > kFaster * pace(later, growth.last) ? later : growth.warm;
+}
+
+std::optional<double> slope(const Floor& floor, const Growth& growth, const Timeline& timeline, double Moment::*clock) {
+  const size_t from = steady_from(growth, timeline);
   const double length = timeline[growth.last].*clock - timeline[from].*clock;
   if (length <= 0) return std::nullopt;
   // Both ends are moved to where their step is complete, so that a step of several calls is not cut in two.
@@ -275,7 +272,10 @@ Growth judge_growth(const Series& series, const Timeline& timeline) {
 
   Growth peaks = Rule(peaks_of(series, timeline), timeline, SIZE_MAX).judge();
   peaks.of_peaks = true;
-  return peaks.trend == Trend::leak && !peaks.stopped ? peaks : growth;
+  // Peaks that the floor follows are only a smoother view of a level that was already judged, so they need more.
+  const auto early_rise = [&peaks](const Floor& floor) { return floor.at(peaks.warm) - floor.start; };
+  const int needed = 2 * early_rise(growth.floor) > early_rise(peaks.floor) ? 20 : 9;
+  return peaks.trend == Trend::leak && !peaks.stopped && peaks.windows_risen >= needed ? peaks : growth;
 }
 
 Floor floor_like(const Growth& growth, const Series& series, const Timeline& timeline) {

@@ -1,0 +1,5 @@
+add_executable(gpuleak_corpus blind_spots.cpp healthy.cpp leaking.cpp main.cpp program.cpp score.cpp setting.cpp)
+target_link_libraries(gpuleak_corpus PRIVATE gpuleak_report)
+target_compile_options(gpuleak_corpus PRIVATE -O1)
+set_target_properties(gpuleak_corpus PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+add_test(NAME corpus COMMAND gpuleak_corpus 0 40)

@@ -1,0 +1,179 @@
+#include "tests/corpus/program.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace gpuleak::corpus {
+namespace {
+
+constexpr Place kContextPlace{5}, kSetUpPlace{10}, kTeardownPlace{99};
+constexpr int kTrafficLine = 20, kOtherTrafficLine = 30;
+constexpr uint64_t kContext = 0xc0, kCall = 1, kUserFunction = 2, kLibraryFunction = 3;
+constexpr double kCallSeconds = 2e-6, kContextBytes = 300 * kMiB, kMeterPage = 2 * kMiB;
+
+}  // namespace
+
+Program::Program(Trace& trace, uint64_t seed) : random(seed), setting(draw_setting(random)), trace_(trace) {
+  trace.process = ProcessRecord{.pid = 1, .rank = -1};
+  trace.executable = "/usr/bin/python3";
+  trace.functions[kCall] = {"libcuda.so.1", "cuMemAlloc"};
+  trace.functions[kUserFunction] = {"/job/train.py", "main"};
+  trace.functions[kLibraryFunction] = {"/usr/lib/python3/dist-packages/arrays.py", "empty"};
+}
+
+void Program::show_loop() {
+  if (setting.shows_its_loop()) return;
+  switch (random.integer(0, 2)) {
+    case 0: setting.marks = true; break;
+    case 1: setting.work = random.count(1, 200); break;
+    default: setting.traffic = 1;
+  }
+}
+
+void Program::use_meter() {
+  show_loop();
+  setting.meter = true;
+  setting.uses_gl = false;
+}
+
+uint64_t Program::stack_of(Place place) {
+  const uint64_t id = static_cast<uint64_t>(place.path) << 16 | place.line;
+  if (!trace_.stacks.contains(id))
+    trace_.stacks[id] = {{kCall, 0, FrameKind::call},
+                         {kLibraryFunction, static_cast<uint32_t>(place.path + 1), FrameKind::python},
+                         {kUserFunction, static_cast<uint32_t>(place.line), FrameKind::python_entry}};
+  return id;
+}
+
+void Program::emit(Event event) {
+  event.time = static_cast<uint64_t>(now_ * 1e9);
+  event.thread = 1;
+  if (trace_.ledger->apply(event) != Ledger::Status::ok) throw std::runtime_error("the ledger refused an event");
+}
+
+void Program::start() {
+  if (std::exchange(started_, true)) return;
+  for (int pause = 0; pause < setting.pauses; ++pause) pause_steps_.push_back(step_at(0, 1));
+  emit({.stack = stack_of(kContextPlace),
+        .handle = kContext,
+        .op = Op::acquire,
+        .resource = setting.uses_gl ? Resource::egl_context : Resource::cuda_context});
+  const double gap = random.scale(1e-5, 1e-3);
+  for (int index = 0; index < setting.set_up_objects; ++index) {
+    acquire({kSetUpPlace.line, index % 7}, some_size());
+    wait(gap);
+  }
+  wait(setting.idle_before);
+}
+
+void Program::read_meter() {
+  const double used = kContextBytes + std::ceil((traced_ + hidden_) / kMeterPage) * kMeterPage;
+  emit({.other = kSettled,
+        .bytes = static_cast<uint64_t>(used),
+        .detail = static_cast<uint32_t>(Meter::process),
+        .op = Op::meter,
+        .device = 0});
+}
+
+// Readings come as the recorder takes them: ever more rarely as the run ages.
+void Program::wait(double seconds) {
+  start();
+  const double until = now_ + seconds;
+  while (setting.meter && next_reading_ <= until) {
+    now_ = std::max(now_, next_reading_);
+    read_meter();
+    next_reading_ = now_ + std::clamp(now_ / 200, 0.004, 5.0);
+  }
+  now_ = until;
+}
+
+Handle Program::acquire(Place place, double bytes) {
+  wait(kCallSeconds);
+  bytes = std::max(1.0, std::round(bytes));
+  Event event{.stack = stack_of(place),
+              .context = kContext,
+              .handle = ++last_handle_,
+              .op = Op::acquire,
+              .resource = resource(),
+              .device = setting.uses_gl ? kNoDevice : int8_t{0}};
+  // GL names an object first, and gives it storage afterwards.
+  if (setting.uses_gl) {
+    emit(event);
+    event.op = Op::resize;
+    event.detail = kWholeObject;
+  }
+  event.bytes = static_cast<uint64_t>(bytes);
+  emit(event);
+  traced_ += live_[last_handle_] = bytes;
+  return last_handle_;
+}
+
+void Program::release(Handle handle) {
+  wait(kCallSeconds);
+  emit({.context = kContext,
+        .handle = handle,
+        .detail = static_cast<uint32_t>(trace_.ledger->totals().events),
+        .op = Op::release,
+        .resource = resource()});
+  traced_ -= live_.at(handle);
+  live_.erase(handle);
+}
+
+void Program::release_all(Held& held) {
+  for (const Handle handle : std::exchange(held, {})) release(handle);
+}
+
+void Program::leak(Place place, double bytes) { count_as_leaked(live_[acquire(place, bytes)], 1); }
+
+void Program::count_as_leaked(double bytes, double objects) {
+  truth.bytes += bytes;
+  truth.leaked += bytes;
+  truth.objects += objects;
+  if (truth.first_step < 0) truth.first_step = step_;
+  truth.last_step = step_;
+}
+
+void Program::run_step(int traffic_line, const std::function<void()>& body) {
+  const double length = setting.step_seconds * random.factor(setting.jitter);
+  Held temporaries;
+  for (int line = 0; line < setting.traffic; ++line) temporaries.push_back(acquire({traffic_line + line}, kMiB));
+  wait(length / 4);
+  body();
+  wait(length / 2);
+  if (setting.work != 0) emit({.work = static_cast<uint32_t>(setting.work), .op = Op::pulse});
+  release_all(temporaries);
+  wait(length / 4);
+}
+
+void Program::loop(int count, const Step& body) {
+  start();
+  const double usual_loop = setting.loop_seconds();
+  for (int index = 0; index < count; ++index, ++step_) {
+    if (std::ranges::count(pause_steps_, step_) != 0) wait(usual_loop * random.scale(0.05, 3));
+    run_step(kTrafficLine, [&] { body(index); });
+    if (step_ == 0) wait(setting.first_step_seconds);
+    if (setting.marks) emit({.op = Op::step});
+  }
+}
+
+void Program::other_loop(int count, const Step& body) {
+  for (int index = 0; index < count; ++index) run_step(kOtherTrafficLine, [&] { body(index); });
+}
+
+void Program::finish() {
+  wait(setting.idle_after);
+  if (setting.exit == Exit::killed) return;
+  if (setting.exit == Exit::tidy) {
+    const bool newest_first = random.chance(0.5), saves_results = random.chance(0.3);
+    const double gap = setting.loop_seconds() * random.scale(0.001, 0.2) / static_cast<double>(live_.size() + 1);
+    while (!live_.empty()) {
+      release(newest_first ? live_.rbegin()->first : live_.begin()->first);
+      wait(gap);
+    }
+    if (saves_results) temporary(kTeardownPlace, kMiB);
+  }
+  if (setting.meter) read_meter();
+  emit({.op = Op::exit});
+}
+
+}  // namespace gpuleak::corpus

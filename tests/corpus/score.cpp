@@ -1,0 +1,52 @@
+#include "tests/corpus/score.h"
+
+#include <algorithm>
+
+#include "report/verdict/cause.h"
+
+namespace gpuleak::corpus {
+namespace {
+
+constexpr double kTolerance = 0.15;
+
+bool is_close(double reported, double truth) { return std::abs(reported - truth) <= kTolerance * truth; }
+
+bool blames_rightly(const Cause& cause, const Truth& truth, Evidence& evidence) {
+  if (truth.objects == 0) return cause.kind == Kind::unexplained && cause.device == 0;
+  const auto& culprit = evidence.stacks.origin(evidence.sites[cause.site()].key.stack).culprit;
+  return cause.kind == Kind::leak && culprit && culprit->line == kSuspect.line;
+}
+
+void check_figures(Score& score, const Cause& cause, const Program& program) {
+  const Truth& truth = program.truth;
+  score.live_is_right = truth.bytes != 0 ? is_close(static_cast<double>(cause.live.bytes.value_or(0)), truth.bytes)
+                                         : is_close(static_cast<double>(cause.live.objects.value_or(0)), truth.objects);
+  if (!program.setting.marks || truth.leaked == 0 || truth.first_step < 0) return;
+  const double steps = truth.steps_leaking != 0 ? truth.steps_leaking : truth.last_step - truth.first_step + 1;
+  score.rate_is_right = is_close(cause.rate.bytes_per_step.value_or(0), truth.leaked / steps);
+}
+
+}  // namespace
+
+Score score(const Family& family, uint64_t seed) {
+  Trace trace;
+  Program program(trace, hash_bytes(family.name.data(), family.name.size(), seed));
+  family.write(program);
+  program.finish();
+
+  Symbols symbols;
+  Evidence evidence(trace, symbols);
+  std::vector<Cause> causes = find_causes(evidence);
+  merge_causes(causes, evidence);
+  add_meter_causes(causes, evidence);
+
+  Score score{.setting = text_of(program.setting)};
+  score.undecided = std::ranges::any_of(causes, [](const Cause& any) { return any.growth.trend == Trend::undecided; });
+  std::erase_if(causes, [](const Cause& cause) { return severity_of(cause) != Severity::error; });
+  score.called_leak = !causes.empty();
+  score.found = causes.size() == 1 && blames_rightly(causes[0], program.truth, evidence);
+  if (score.found) check_figures(score, causes[0], program);
+  return score;
+}
+
+}  // namespace gpuleak::corpus

@@ -1,0 +1,21 @@
+find_package(Catch2 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libunwind REQUIRED IMPORTED_TARGET libunwind)
+
+add_executable(gpuleak_unit_tests
+  checkpoint_test.cpp damage_test.cpp ledger_test.cpp native_walker_test.cpp page_map_test.cpp verdict_test.cpp
+  words_test.cpp)
+target_link_libraries(gpuleak_unit_tests PRIVATE gpuleak_report gpuleak_runtime PkgConfig::libunwind)
+target_compile_options(gpuleak_unit_tests PRIVATE -O1)
+set_target_properties(gpuleak_unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+# Catch2 v2 has a ready-made main only where its packager chose to build one.
+if(TARGET Catch2::Catch2WithMain)
+  target_link_libraries(gpuleak_unit_tests PRIVATE Catch2::Catch2WithMain)
+else()
+  file(CONFIGURE OUTPUT main.cpp CONTENT "#define CATCH_CONFIG_MAIN\n#include <catch2/catch.hpp>\n")
+  target_sources(gpuleak_unit_tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/main.cpp)
+  target_link_libraries(gpuleak_unit_tests PRIVATE Catch2::Catch2)
+endif()
+
+add_test(NAME unit COMMAND gpuleak_unit_tests)
