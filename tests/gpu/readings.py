@@ -20,9 +20,9 @@ def notes(report, domain):
 
 def meter(planted_bytes):
     def take(report):
-        if not report["accounts"]:
+        account = next((account for account in report["accounts"] if account["device"] == 0), None)
+        if account is None:
             return FAIL, f"no account. {notes(report, 'driver')}"
-        account = report["accounts"][0]
         parts = account["parts"]
         found = f"{account['meter']} meter: " + " + ".join(
             f"{name} {size / MIB:.0f} MiB" for name, size in parts.items()

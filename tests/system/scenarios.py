@@ -21,8 +21,12 @@ def serve(server, requests):
     return int(server.stdout.readline())
 
 
+def gpu_accounts(outcome):
+    return [account for account in outcome.report["accounts"] if account["meter"] in ("process", "device")]
+
+
 def account_of(outcome, device=0):
-    (account,) = (account for account in outcome.report["accounts"] if account["device"] == device)
+    (account,) = (account for account in gpu_accounts(outcome) if account["device"] == device)
     assert sum(account["parts"].values()) == account["meter_bytes"]
     return account
 

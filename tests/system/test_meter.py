@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from harness import LEAK, MIB, TIMEOUT, environment, mark_in, place
 from pytest import approx
-from scenarios import CONTAINER_MODES, CONTEXT_BYTES, account_of, driver, notes_on, scenario
+from scenarios import CONTAINER_MODES, CONTEXT_BYTES, account_of, driver, gpu_accounts, notes_on, scenario
 
 SOURCE = "scenarios/loop.cpp"
 STEPS = 80
@@ -95,7 +95,7 @@ def test_a_neighbour_that_fills_the_device_does_not_fail_this_job(gpuleak, mode)
 def test_without_nvml_the_report_says_so_and_still_finds_traced_leaks(gpuleak):
     outcome = gpuleak.run(*scenario("loop", extra="leak"), env=driver(nvml_broken=1))
     assert outcome.only_error()["kind"] == "leak"
-    assert outcome.report["accounts"] == []
+    assert gpu_accounts(outcome) == []
     assert "No meter" in outcome.text
 
 

@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from harness import ROOT, SOURCES, mark_in, place
+from harness import ROOT, SOURCES, TIMEOUT, mark_in, place
 
 SOURCE = "process/inlined.cpp"
 
@@ -52,8 +52,15 @@ def test_a_stripped_program_still_gets_its_verdict(gpuleak, tmp_path):
     assert {frame["line"] for frame in error["stack"] if frame["module"] == "program"} == {None}
 
 
-def test_a_rebuilt_program_gives_no_wrong_lines(gpuleak, tmp_path):
+def test_a_program_rebuilt_after_its_run_was_judged_keeps_its_old_lines(gpuleak, tmp_path):
     traces = gpuleak.run(build(tmp_path)).traces
+    build(tmp_path, "-O1", lines_above=5)
+    assert_fully_named(gpuleak.report(traces).only_error())
+
+
+def test_a_program_rebuilt_before_any_report_gives_no_wrong_lines(gpuleak, tmp_path):
+    with gpuleak.running(build(tmp_path)) as (job, traces):
+        assert job.wait(TIMEOUT) == 0
     build(tmp_path, "-O1", lines_above=5)
     outcome = gpuleak.report(traces)
     assert {frame["line"] for frame in outcome.only_error()["stack"] if frame["module"] == "program"} == {None}

@@ -5,7 +5,7 @@ import signal
 import pytest
 from harness import LEAK, MIB, mark_in, place
 from pytest import approx
-from scenarios import CONTAINER_MODES, account_of, driver, notes_on, scenario
+from scenarios import CONTAINER_MODES, account_of, driver, gpu_accounts, notes_on, scenario
 
 SOURCE = "scenarios/migration.cpp"
 EACH = 1.7 * MIB
@@ -70,7 +70,7 @@ def test_the_device_is_the_process_own_ordinal(gpuleak, visible, ordinal):
     outcome = gpuleak.run(*migration(devices=ordinal), env=env)
     assert migration_error(outcome)["device"] == ordinal
     assert outcome.report["versions"]["gpu"] == "Simulated GPU 2"
-    assert [account["device"] for account in outcome.report["accounts"]] == [ordinal]
+    assert [account["device"] for account in gpu_accounts(outcome)] == [ordinal]
 
 
 def test_a_mig_instance_has_its_own_meter(gpuleak):

@@ -3,7 +3,7 @@
 import pytest
 from harness import MIB, OWN_FAILURE, Tracer
 from pytest import approx
-from scenarios import driver, scenario
+from scenarios import account_of, driver, scenario
 
 
 @pytest.fixture(scope="module", params=["leak", "private"])
@@ -11,7 +11,7 @@ def recorded(request, tmp_path_factory):
     """The tracer, the whole run's outcome, and the second at which the growth began."""
     gpuleak = Tracer(tmp_path_factory.mktemp("window"))
     whole = gpuleak.run(*scenario("loop", steps=200, extra=request.param, **{"from": 100}), env=driver())
-    plot = whole.report["accounts"][0]["plot"]
+    plot = account_of(whole)["plot"]
     floor = plot["values"][len(plot["values"]) // 8] + 8 * MIB  # above the step's temporary
     flat_share = sum(value <= floor for value in plot["values"]) / len(plot["values"])
     return gpuleak, whole, plot["from_seconds"] + flat_share * (plot["to_seconds"] - plot["from_seconds"])
