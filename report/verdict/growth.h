@@ -1,4 +1,4 @@
-// The verdict on one series. A pure function: docs/findings.md states the rule.
+// The verdict on one series. A pure function: docs/verdict.md states the rule.
 #pragma once
 
 #include <optional>
