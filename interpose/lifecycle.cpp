@@ -17,6 +17,7 @@ namespace {
   if (!is_recording()) return;
   audit_process();
   if (has_trace()) record({.op = Op::exit});
+  settle_trace();
 }
 
 }  // namespace

@@ -34,7 +34,9 @@ Epoch& History::epoch_for(uint64_t time) {
     return epoch.ticks >= totals_.epoch_ticks || epoch.host_ticks >= totals_.epoch_host_ticks ||
            time - epoch.start > totals_.epoch_ns;
   };
-  if (epochs_.size() >= kMaxEpochs && is_over()) merge_epochs(time);
+  // A short run keeps every event apart. A long one is merged sooner, since its size is its sites times its epochs.
+  const bool is_long = totals_.epoch_ticks >= kResolution;
+  if (epochs_.size() >= (is_long ? 2 * kResolution + 32 : kMaxEpochs) && is_over()) merge_epochs(time);
   if (epochs_.empty() || (is_over() && epochs_.size() < kMaxEpochs)) epochs_.push({.start = time});
   return epochs_.back();
 }

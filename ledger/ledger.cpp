@@ -208,6 +208,8 @@ void Ledger::release(const Event& event) {
     return;
   }
   Object& object = graph_[id];
+  if (object.resource == Resource::thread && object.site != 0)
+    history_.site(object.site).deferred -= std::exchange(object.visitors, 0);
   if (event.op != Op::destroy && object.references > 1) {
     --object.references;
   } else if (event.op != Op::release_shared) {

@@ -4,6 +4,7 @@
 
 #include "ledger/object_graph.h"
 #include "runtime/format/records.h"
+#include "runtime/format/stop.h"
 
 namespace gpuleak {
 
@@ -26,6 +27,7 @@ class Ledger {
   [[nodiscard]] bool write_checkpoint(RecordWriter& writer);
   [[nodiscard]] bool restart_history(uint64_t time);
 
+  bool is_over_limits() const { return graph_.objects().size() > kMostObjects || history_.sites().size() > kMostSites; }
   const Totals& totals() const { return totals_; }
   const History& history() const { return history_; }
 

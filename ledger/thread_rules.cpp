@@ -7,6 +7,8 @@ namespace gpuleak {
 void Ledger::thread_started(const Event& event, ObjectId thread) {
   const bool joinable = event.detail != 0;
   graph_[thread].references = joinable ? 2 : 1;
+  // Starting more while others wait to be joined tells these from a pool, whose threads end together.
+  if (Site& site = history_.site(graph_[thread].site); site.deferred >= 2) site.holder = Resource::thread;
   graph_[thread].thread = static_cast<uint32_t>(event.other);
   if (const ObjectId state = assume(Resource::thread_state, event.other)) graph_[state].stack = event.stack;
 }
@@ -23,8 +25,8 @@ void Ledger::thread_exited(const Event& event) {
     Object& object = graph_[thread];
     if (object.thread == event.thread && object.references > 1) {
       --object.references;
-      // Tells the report that these threads do end, and wait to be joined.
-      if (object.site != 0) history_.site(object.site).holder = Resource::thread;
+      object.visitors = 1;
+      if (object.site != 0) ++history_.site(object.site).deferred;
     } else if (object.thread == event.thread) {
       graph_.release(thread, 0);
     }

@@ -16,15 +16,16 @@ std::atomic<uint64_t>& primary_of(CUdevice device) { return primary_contexts[dev
 constinit Borrowed<PFN_cuDevicePrimaryCtxGetState_v7000> get_state("cuDevicePrimaryCtxGetState");
 
 // The driver is asked, because libraries inside it hold references that we never see.
-constexpr auto kReleasesPrimary = [](CudaCall& call, CUdevice device) {
+constexpr auto kReleasesPrimary = [](CudaRelease& call, CUdevice device) {
+  if (!call.succeeded()) return;
   unsigned flags = 0;
   int active = 0;
   const auto ask = get_state.get();
   const bool answered = ask != nullptr && ask(device, &flags, &active) == CUDA_SUCCESS;
   call.end(!answered ? Op::release : active != 0 ? Op::release_shared : Op::destroy, cuda_context, primary_of(device));
 };
-constexpr auto kResetsPrimary = [](CudaCall& call, CUdevice device) {
-  call.end(Op::clear, cuda_context, primary_of(device));
+constexpr auto kResetsPrimary = [](CudaRelease& call, CUdevice device) {
+  if (call.succeeded()) call.end(Op::clear, cuda_context, primary_of(device));
 };
 constexpr auto kDestroysContext = [](CudaRelease& call, auto context) {
   call.release(cuda_context, context, Op::destroy);
@@ -59,24 +60,24 @@ CUDA_HOOK(cuCtxCreate, 2000, , kCreates<cuda_context>);
 CUDA_HOOK(cuCtxCreate, 3020, _v2, kCreates<cuda_context>);
 CUDA_HOOK(cuCtxCreate, 11040, _v3, kCreates<cuda_context>);
 CUDA_HOOK(cuCtxCreate, 12050, _v4, kCreates<cuda_context>);
-CUDA_RELEASE(cuCtxDestroy, 2000, , kDestroysContext);
-CUDA_RELEASE(cuCtxDestroy, 4000, _v2, kDestroysContext);
+CUDA_HOOK_AS(CudaTeardown, cuCtxDestroy, 2000, , kDestroysContext);
+CUDA_HOOK_AS(CudaTeardown, cuCtxDestroy, 4000, _v2, kDestroysContext);
 CUDA_HOOK(cuCtxAttach, 2000, , [](CudaCall& call, CUcontext* out) { call.retain(cuda_context, *out); });
-CUDA_RELEASE(cuCtxDetach, 2000, , kDestroys<cuda_context>);
+CUDA_HOOK_AS(CudaTeardown, cuCtxDetach, 2000, , kDestroys<cuda_context>);
 
 CUDA_HOOK_AS(CudaSetUp, cuDevicePrimaryCtxRetain, 7000, , [](CudaCall& call, CUcontext* out, CUdevice device) {
   made_on(call, Op::retain, primary_of(device) = word(*out), device);
 });
-CUDA_HOOK_AS(CudaMemoryCall, cuDevicePrimaryCtxRelease, 7000, , kReleasesPrimary);
-CUDA_HOOK_AS(CudaMemoryCall, cuDevicePrimaryCtxRelease, 11000, _v2, kReleasesPrimary);
-CUDA_HOOK_AS(CudaMemoryCall, cuDevicePrimaryCtxReset, 7000, , kResetsPrimary);
-CUDA_HOOK_AS(CudaMemoryCall, cuDevicePrimaryCtxReset, 11000, _v2, kResetsPrimary);
+CUDA_HOOK_AS(CudaTeardown, cuDevicePrimaryCtxRelease, 7000, , kReleasesPrimary);
+CUDA_HOOK_AS(CudaTeardown, cuDevicePrimaryCtxRelease, 11000, _v2, kReleasesPrimary);
+CUDA_HOOK_AS(CudaTeardown, cuDevicePrimaryCtxReset, 7000, , kResetsPrimary);
+CUDA_HOOK_AS(CudaTeardown, cuDevicePrimaryCtxReset, 11000, _v2, kResetsPrimary);
 
 CUDA_HOOK(cuGreenCtxCreate, 12040, , [](CudaCall& call, CUgreenCtx* out, CUdevResourceDesc, CUdevice device) {
   made_on(call, Op::acquire, word(*out), device);
 });
 // A green context retains its device's primary one, and may have been the last to.
-CUDA_RELEASE(cuGreenCtxDestroy, 12040, , [](CudaRelease& call, CUgreenCtx context) {
+CUDA_HOOK_AS(CudaTeardown, cuGreenCtxDestroy, 12040, , [](CudaRelease& call, CUgreenCtx context) {
   kDestroysContext(call, context);
   const auto ask = get_state.get();
   if (!call.succeeded() || ask == nullptr) return;

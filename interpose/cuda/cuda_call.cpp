@@ -26,19 +26,37 @@ uint64_t current_context() {
   return get != nullptr && get(&context) == CUDA_SUCCESS ? word(context) : 0;
 }
 
-int8_t current_device() {
+std::atomic<uint32_t> teardowns;
+
+int8_t device_of_current(uint64_t context) {
+  static constinit thread_local struct {
+    uint64_t context;
+    uint32_t teardowns;
+    int8_t device;
+  } last{};
+  const uint32_t now = teardowns.load(std::memory_order_acquire);
+  if (last.context == context && last.teardowns == now) return last.device;
   CUdevice device = 0;
   const auto get = get_device.get();
-  return get != nullptr && get(&device) == CUDA_SUCCESS ? static_cast<int8_t>(device) : kNoDevice;
+  if (get == nullptr || get(&device) != CUDA_SUCCESS) return kNoDevice;
+  last = {context, now, static_cast<int8_t>(device)};
+  return last.device;
 }
 
 }  // namespace
 
+void forget_devices_of_contexts() { ++teardowns; }
+
 void CudaCall::made(Event event) {
   if (event.context == 0) event.context = current_context();
-  if (event.device == kNoDevice && event.context != 0) event.device = current_device();
+  if (event.device == kNoDevice && event.context != 0) event.device = device_of_current(event.context);
   if (!has(event.resource, kInternal)) event.stack = stack();
-  record(event);
+  const bool is_plain_memory = event.resource == Resource::device_memory || event.resource == Resource::pooled_memory;
+  if (event.op == Op::acquire && is_plain_memory) {
+    record_young(event);
+  } else {
+    record(event);
+  }
   if (event.op != Op::failed_allocation) meter(event.device);
   if (event.op == Op::acquire && has(event.resource, kSized)) expect_from_cupti(event.handle);
 }

@@ -9,8 +9,12 @@
 #include "interpose/hook/hook.h"
 #include "runtime/meters/device_meter.h"
 #include "runtime/meters/probe.h"
+#include "runtime/record/young_objects.h"
 
 namespace gpuleak {
+
+// A destroyed context's handle may come back on another device.
+void forget_devices_of_contexts();
 
 class CudaCall : public Call {
  public:
@@ -99,6 +103,41 @@ class CudaRelease : public CudaMemoryCall {
         result == CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED)
       misuse(resource, Misuse::refused);
     if (result == CUDA_ERROR_INVALID_CONTEXT) misuse(resource, Misuse::no_context);
+  }
+};
+
+// For frees of linear memory, which may find their object still young.
+class CudaFree : public CudaRelease {
+ public:
+  using CudaRelease::CudaRelease;
+
+  void before(auto address, auto...) {
+    const OwnWork own_work;
+    is_young_ = take_young(word(address), Resource::device_memory, young_);
+    if (!is_young_) begin_again();
+  }
+  bool finish() const {
+    if (is_young_ && !succeeded()) record(young_);
+    return !is_young_ || !succeeded();
+  }
+
+ private:
+  bool is_young_ = false;
+  Event young_;
+};
+
+// For calls that may end a context, and with it whatever is still young in it.
+class CudaTeardown : public CudaRelease {
+ public:
+  using CudaRelease::CudaRelease;
+
+  void before(auto...) {
+    log_young_objects();
+    begin_again();
+  }
+  bool finish() const {
+    forget_devices_of_contexts();
+    return true;
   }
 };
 

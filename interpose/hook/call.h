@@ -34,6 +34,7 @@ class Call {
  protected:
   uint64_t stack() { return stack_ != 0 ? stack_ : stack_ = capture_stack(name_, real_); }
   uint32_t began() const { return began_; }
+  void begin_again() { began_ = events_written(); }
   const void* real() const { return real_; }
 
  private:

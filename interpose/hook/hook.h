@@ -49,6 +49,7 @@ struct Hook<kRow, R (*)(A...), CallType, kMeaning> {
     if (this_thread.busy || !is_recording()) return real(arguments...);
     this_thread.busy = true;
     CallType call(kRow.name, address);
+    if constexpr (requires { call.before(arguments...); }) call.before(arguments...);
     if constexpr (std::is_void_v<R>) {
       real(arguments...);
     } else {

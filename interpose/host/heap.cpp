@@ -57,7 +57,7 @@ void consider_block(const char* call, const void* real, void* block, size_t size
   const uint64_t began = clock_ns(CLOCK_MONOTONIC);
   const size_t live = remember(block);
   if (live == 0) return;
-  record({.stack = capture_stack(call, real),
+  record({.stack = capture_stack(call, real, Recurrence::unlikely),
           .handle = word(block),
           .other = size,
           .bytes = weight,

@@ -44,7 +44,7 @@ void unmapped(const void* address, size_t size, uint32_t began) {
 
 template <class Function>
 void mapped(Next<Function>& next, const void* address, size_t size) {
-  record({.stack = capture_stack(next.name(), reinterpret_cast<void*>(next.get())),
+  record({.stack = capture_stack(next.name(), reinterpret_cast<void*>(next.get()), Recurrence::unlikely),
           .handle = word(address),
           .bytes = whole_pages(size),
           .op = Op::acquire,

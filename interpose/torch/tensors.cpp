@@ -2,6 +2,7 @@
 // calls. It does so under the allocator's lock, so events for one address are in order.
 #include "interpose/hook/call.h"
 #include "runtime/record/this_thread.h"
+#include "runtime/record/young_objects.h"
 
 namespace gpuleak {
 
@@ -18,16 +19,18 @@ using Report = void (*)(void* address, int64_t change, size_t allocated, size_t 
 void record_tensor(const void* real, const void* address, int64_t change, Device device) {
   if (device.type != Device::kCuda || change == 0 || this_thread.busy || !is_recording()) return;
   const OwnWork own_work;
-  if (change < 0)
+  if (change < 0) {
+    if (Event young; take_young(word(address), Resource::tensor, young)) return;
     return record(
         {.handle = word(address), .detail = events_written(), .op = Op::release, .resource = Resource::tensor});
-  record({.stack = capture_stack("tensor allocation", real),
-          .handle = word(address),
-          .bytes = static_cast<uint64_t>(change),
-          .detail = this_thread.is_capturing,
-          .op = Op::acquire,
-          .resource = Resource::tensor,
-          .device = device.index});
+  }
+  record_young({.stack = capture_stack("tensor allocation", real),
+                .handle = word(address),
+                .bytes = static_cast<uint64_t>(change),
+                .detail = this_thread.is_capturing,
+                .op = Op::acquire,
+                .resource = Resource::tensor,
+                .device = device.index});
 }
 
 }  // namespace

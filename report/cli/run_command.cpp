@@ -10,21 +10,32 @@
 namespace gpuleak {
 namespace {
 
+struct Switch {
+  Option option;
+  const char* value;
+  bool given = false;
+};
+struct Size {
+  Option option;
+  std::string typed;
+};
+
 struct RunCommand {
   Reporting reporting;
   std::vector<std::string> command;
-  std::string folder, fold_after;
-  bool no_host = false, cupti = false;
+  std::string folder;
+  std::vector<Switch> switches{{kNoHostOption, "0"}, {kCuptiOption, "1"}, {kNoMapOption, "0"}};
+  std::vector<Size> sizes{{kFoldAfterOption}, {kMaxTraceSizeOption}};
 
   Launch prepare() const {
     if (command.empty()) throw UserError("run needs a command, as in: gpuleak run -- python train.py");
     Launch launch{command, folder.empty() ? fmt::format("gpuleak-{}-{}", std::time(nullptr), getpid()) : folder};
-    if (no_host) launch.variables[kNoHostOption.variable] = "0";
-    if (cupti) launch.variables[kCuptiOption.variable] = "1";
-    if (!fold_after.empty()) {
-      if (!parse_size(fold_after))
-        throw UserError("{} takes a size such as 8MiB, not \"{}\"", kFoldAfterOption.flag, fold_after);
-      launch.variables[kFoldAfterOption.variable] = fold_after;
+    for (const auto& [option, value, given] : switches)
+      if (given) launch.variables[option.variable] = value;
+    for (const auto& [option, typed] : sizes) {
+      if (typed.empty()) continue;
+      if (!parse_size(typed)) throw UserError("{} takes a size such as 8MiB, not \"{}\"", option.flag, typed);
+      launch.variables[option.variable] = typed;
     }
     return launch;
   }
@@ -55,11 +66,9 @@ void add_run_command(CLI::App& app, int& status, const std::vector<std::string>&
   run.add_option(kOutputOption.flag, state->folder, kOutputOption.help)
       ->envname(kOutputOption.variable)
       ->type_name("DIR");
-  run.add_flag(kNoHostOption.flag, state->no_host, kNoHostOption.help);
-  run.add_flag(kCuptiOption.flag, state->cupti, kCuptiOption.help);
-  run.add_option(kFoldAfterOption.flag, state->fold_after, kFoldAfterOption.help)
-      ->envname(kFoldAfterOption.variable)
-      ->type_name("SIZE");
+  for (auto& [option, value, given] : state->switches) run.add_flag(option.flag, given, option.help);
+  for (auto& [option, typed] : state->sizes)
+    run.add_option(option.flag, typed, option.help)->envname(option.variable)->type_name("SIZE");
   state->reporting.add_options(run);
   // Not an option with values, which CLI11 would split at commas inside brackets.
   run.prefix_command();

@@ -3,7 +3,11 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "report/model/words.h"
+#include "report/read/files.h"
+#include "runtime/format/young.h"
 #include "runtime/support/system.h"
 
 namespace gpuleak {
@@ -144,7 +148,43 @@ void parse(Trace& trace, Bytes header_bytes, Bytes file, const Window& window) {
   }
 }
 
+// It is read after the log, so an object that a running process moves there meanwhile is missed once, never doubled.
+std::string read_young_objects(Trace& trace) {
+  const std::string path = trace.path.string() + std::string(kYoungSuffix), contents = read_if_there(path);
+  if (contents.size() != sizeof(YoungTable)) return fmt::format("{} is missing or cut short", base_name(path));
+  const std::string later = read_if_there(path);
+  std::vector<Event> events;
+  for (size_t at = 0; at < contents.size(); at += sizeof(YoungSlot)) {
+    YoungSlot slot;
+    std::memcpy(&slot, &contents[at], sizeof slot);
+    const bool is_changing = later.compare(std::min(at, later.size()), sizeof slot, contents, at, sizeof slot) != 0;
+    if (slot.state == YoungSlot::kEmpty || is_changing) continue;
+    if (slot.state != YoungSlot::seal(slot.event)) return fmt::format("{} is damaged", base_name(path));
+    if (slot.event.time <= trace.to) events.push_back(slot.event);
+  }
+  std::ranges::sort(events, {}, &Event::time);
+  for (const Event& event : events)
+    if (trace.ledger->apply(event) != Ledger::Status::ok) return fmt::format("{} is damaged", base_name(path));
+  return "";
+}
+
 }  // namespace
+
+std::vector<FrameRecord> Trace::frames_of(uint64_t stack) const {
+  constexpr size_t kMostSteps = 1024;  // a damaged trace could refer in a circle
+  std::vector<FrameRecord> frames, pending{{stack, 0, FrameKind::more}};
+  for (size_t step = 0; !pending.empty() && step < kMostSteps; ++step) {
+    const FrameRecord frame = pending.back();
+    pending.pop_back();
+    if (frame.kind != FrameKind::more) {
+      frames.push_back(frame);
+    } else if (const auto part = stacks.find(frame.unit);
+               part != stacks.end() && pending.size() + part->second.size() <= kMostSteps) {
+      pending.insert(pending.end(), part->second.rbegin(), part->second.rend());
+    }
+  }
+  return frames;
+}
 
 TraceHead read_trace_head(const std::filesystem::path& path) {
   TraceHead head{path};
@@ -159,6 +199,8 @@ Trace read_trace(const std::filesystem::path& path, const Window& window) {
   trace.path = path;
   const MappedFile file(path);
   parse(trace, file.header(), file.contents(), window);
+  const bool has_young = std::ranges::count(trace.notes, NoteCode::young_table, &Note::code) != 0;
+  if (has_young && trace.damage.empty() && trace.ledger->totals().exited == 0) trace.damage = read_young_objects(trace);
   return trace;
 }
 

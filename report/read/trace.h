@@ -48,6 +48,9 @@ struct Trace : TraceHead {
   std::vector<Note> notes;
   std::unique_ptr<Ledger> ledger = std::make_unique<Ledger>();
 
+  // With the parts that it shares with other stacks written out.
+  std::vector<FrameRecord> frames_of(uint64_t stack) const;
+
   uint64_t from = 0, to = std::numeric_limits<uint64_t>::max();  // the window, in the trace's own time
   std::string damage;                                            // what is wrong with the file, if anything
   int stop_errno = 0;                                            // why the recorder gave up, if it did

@@ -22,7 +22,7 @@ Stack short_stack(const Stack& stack) {
   Stack shown;
   for (auto frame = stack.begin(); frame != stack.end() && shown.size() < kShownFrames; ++frame) {
     const bool leads_in = frame == stack.begin() || (frame + 1 == user && frame->function);
-    if (leads_in || (user == stack.end() ? frame->function.has_value()
+    if (leads_in || (user == stack.end() ? frame->function && !frame->function->starts_with("c10::")
                                          : frame >= user && frame->user && frame->function != "_start"))
       shown.push_back(*frame);
   }

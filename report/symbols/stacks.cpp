@@ -96,9 +96,7 @@ Stack Stacks::native_frames(const FrameRecord& record, bool with_libraries) {
 
 // Each native call of the interpreter's loop stands for the Python frames up to the next entry frame.
 Stack Stacks::resolve(uint64_t id, bool with_libraries) {
-  const auto found = trace_.stacks.find(id);
-  if (found == trace_.stacks.end()) return {};
-  const std::vector<FrameRecord>& records = found->second;
+  const std::vector<FrameRecord> records = trace_.frames_of(id);
   auto python = std::ranges::find_if(records, is_python);
   const bool has_python = python != records.end();
 
@@ -150,10 +148,10 @@ const Origin& Stacks::origin(uint64_t id) {
   }
   if (frame != nullptr) {
     origin.key = fmt::format("{}:{}", frame->file.value_or(frame->function.value_or("")), frame->line.value_or(0));
-  } else if (const auto records = trace_.stacks.find(id); records != trace_.stacks.end()) {
+  } else {
+    const std::vector<FrameRecord> records = trace_.frames_of(id);
     constexpr size_t kFramesThatTellCallersApart = 32;
-    for (const FrameRecord& record :
-         std::span(records->second).first(std::min(records->second.size(), kFramesThatTellCallersApart)))
+    for (const FrameRecord& record : std::span(records).first(std::min(records.size(), kFramesThatTellCallersApart)))
       origin.key += fmt::format("{:x}+{:x} ", record.unit, record.place);
   }
   return origin;

@@ -66,6 +66,7 @@ void add_note(Report& report, const Trace& trace, const Note& note) {
         add_coverage_note(report, "driver",
                           fmt::format("No meter, so growth inside the driver would not show: {}.", note.subject));
       return;
+    case NoteCode::young_table: return;
     case NoteCode::driver_version: report.versions["driver"] = note.subject; return;
     case NoteCode::python_version: report.versions["python"] = note.subject; return;
     case NoteCode::cuda_version: report.versions["cuda"] = note.subject; return;
@@ -111,9 +112,17 @@ void add_blind_spots(Report& report, const Trace& trace) {
                            "Copy the trace again, whole, or record it again."});
   if (trace.stop_errno != 0)
     report.gaps.push_back({fmt::format("Recording of {} stopped early, and later events were lost: {}.",
-                                       process_text(trace), std::strerror(trace.stop_errno)),
-                           "Make room in the trace folder, or choose another with --output."});
+                                       process_text(trace), stop_cause(trace.stop_errno)),
+                           stop_remedy(trace.stop_errno)});
   for (const Note& note : trace.notes) add_note(report, trace, note);
+
+  const auto is_truncated = [](const auto& stack) {
+    return std::ranges::count(stack.second, FrameKind::truncated, &FrameRecord::kind) != 0;
+  };
+  if (saw_gpu(trace) && std::ranges::any_of(trace.stacks, is_truncated))
+    add_coverage_note(
+        report, "thread",
+        "Some stacks were cut to their innermost 256 native and 128 Python frames; their objects are still counted.");
 
   const Totals& totals = trace.ledger->totals();
   if (totals.unknown_frees > kToleratedUnknownFrees && totals.graph_allocations == 0 && trace.process &&

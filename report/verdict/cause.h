@@ -58,7 +58,9 @@ void weigh_host_causes(std::vector<Cause>& causes, Evidence& evidence);
 void add_meter_causes(std::vector<Cause>& causes, Evidence& evidence);
 
 std::optional<int> device_of(const SiteKey& key);
-Plot plot_of(const Series& series, const Timeline& timeline, Quantity quantity, size_t last_slot);
+Plot plot_of(const Series& series, const Timeline& timeline, Quantity quantity, size_t last_slot,
+             size_t first_slot = 0);
+size_t plot_start(const Growth& growth, const Timeline& timeline);
 Severity severity_of(const Cause& cause);
 
 }  // namespace gpuleak

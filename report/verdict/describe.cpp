@@ -105,9 +105,9 @@ std::vector<Finding> describe(const std::vector<Cause>& causes, Evidence& eviden
     finding.threads.bytes_each = cause.bytes_per_thread;
     finding.bytes_error = cause.bytes_error;
     if (cause.known != nullptr && !cause.known->part.empty()) finding.known_as = cause.known->name;
-    // Autograd's threads run no code of the user's, but their first backward() started them.
+    // Autograd's threads run no code of the user's.
     finding.backward = finding.culprit ? std::nullopt : backward_function(finding.stack);
-    if (finding.backward) finding.culprit = evidence.stacks.culprit(evidence.sites[cause.site()].started_by);
+    if (finding.backward) finding.culprit = {.function = finding.backward};
     if (cause.kept) finding.measured = {cause.kept->call, cause.kept->bytes, cause.kept->probes};
     for (const Cause& part : cause.included) {
       finding.includes.push_back({part.domain, part.resource, part.device, part.live.objects.value_or(0),

@@ -154,7 +154,8 @@ class GroupJudge {
     if (is_sized()) fill(bytes, cause.live.bytes, cause.rate.bytes_per_second, cause.rate.bytes_per_step);
     const bool by_bytes = cause.live.bytes.value_or(0) != 0;
     const size_t end = grows && !cause.growth.stopped ? cause.growth.floor.levels.size() - 1 : timeline_.slots() - 1;
-    cause.plot = plot_of(by_bytes ? bytes : objects, timeline_, by_bytes ? Quantity::bytes : Quantity::objects, end);
+    cause.plot = plot_of(by_bytes ? bytes : objects, timeline_, by_bytes ? Quantity::bytes : Quantity::objects, end,
+                         grows ? plot_start(cause.growth, timeline_) : 0);
     const size_t at = kind == Kind::unmatched ? timeline_.slots() - 1 : cause.growth.last;
     std::map<std::string_view, uint64_t> bytes_by_line;
     for (const SiteId id : sites) bytes_by_line[evidence_.origin(id).key] += sites_.level_in(id, at).bytes;
@@ -238,11 +239,17 @@ std::optional<int> device_of(const SiteKey& key) {
   return key.device < 0 || key.device >= kFirstGlDevice ? std::nullopt : std::optional<int>(key.device);
 }
 
-Plot plot_of(const Series& series, const Timeline& timeline, Quantity quantity, size_t last_slot) {
+// A slow start would squeeze the growth into the last few columns.
+size_t plot_start(const Growth& growth, const Timeline& timeline) {
+  const double warm = timeline[growth.warm].seconds;
+  return std::min(growth.warm, timeline.slot_at_second(warm - 0.5 * (timeline[growth.last].seconds - warm)) + 1);
+}
+
+Plot plot_of(const Series& series, const Timeline& timeline, Quantity quantity, size_t last_slot, size_t first_slot) {
   constexpr int kValues = 48;
-  Plot plot{timeline[0].seconds, timeline[last_slot + (last_slot + 1 == timeline.slots() ? 1 : 0)].seconds,
+  Plot plot{timeline[first_slot].seconds, timeline[last_slot + (last_slot + 1 == timeline.slots() ? 1 : 0)].seconds,
             quantity == Quantity::bytes ? "bytes" : "objects"};
-  size_t from = 0;
+  size_t from = first_slot;
   for (int index = 1; index <= kValues; ++index) {
     const double until = plot.from_seconds + (plot.to_seconds - plot.from_seconds) * index / kValues;
     const size_t to = std::clamp(timeline.slot_at_second(until), std::min(from, last_slot), last_slot);

@@ -38,9 +38,10 @@ void weigh_host_causes(std::vector<Cause>& causes, Evidence& evidence) {
     if (severity_of(cause) == Severity::error && (cause.excuse = excuse_for(cause, evidence)))
       cause.kind = cause.excuse == Excuse::set_up ? Kind::bounded : Kind::unmatched;
   }
-  std::erase_if(causes, [](const Cause& cause) {
-    return cause.domain == "host" && severity_of(cause) == Severity::note && cause.excuse != Excuse::creeping &&
-           cause.live.bytes < kSmallestNote;
+  std::erase_if(causes, [&evidence](const Cause& cause) {
+    if (cause.domain != "host" || severity_of(cause) == Severity::error) return false;
+    return evidence.origin(cause.site()).provenance.at_import ||
+           (cause.excuse != Excuse::creeping && cause.live.bytes < kSmallestNote);
   });
 }
 

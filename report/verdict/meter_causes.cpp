@@ -64,7 +64,8 @@ class DeviceJudge {
                          (timeline()[growth.last].share() - timeline()[growth.warm].share());
     const double steady = grown(growth.floor, growth.warm, growth.last) * share;
     cause_.live.bytes = static_cast<uint64_t>(in_all <= 1.3 * steady ? in_all : steady);
-    cause_.plot = plot_of(series, timeline(), Quantity::bytes, growth.floor.levels.size() - 1);
+    cause_.plot =
+        plot_of(series, timeline(), Quantity::bytes, growth.floor.levels.size() - 1, plot_start(growth, timeline()));
     cause_.growth = std::move(growth);
     return true;
   }

@@ -120,7 +120,7 @@ struct ObjectRecord {
   SiteId site = 0;
   uint32_t references = 0;
   uint32_t thread = 0;   // thread: its id; GL context: the newest thread that it was current on
-  uint8_t visitors = 0;  // GL context: how many threads have had it, up to a few
+  uint8_t visitors = 0;  // GL context: how many threads have had it, up to a few; thread: 1 once it has exited
   Resource resource = Resource::none;
   bool named = false;  // false once its handle has gone to another object
   int8_t device = kNoDevice;

@@ -114,6 +114,7 @@ enum class FrameKind : uint32_t {
   python,        // `unit` is a function record; `place` is the line, or 0
   python_entry,  // the same, and the outermost frame of one native call into the interpreter
   truncated,
+  more,  // stands for the frames of the stack record `unit`: stacks share their outer parts
 };
 
 struct FrameRecord {
@@ -143,6 +144,7 @@ enum class NoteCode : uint32_t {
   no_cupti,
   python_version,
   cuda_version,
+  young_table,
 };
 
 // Followed by the subject, NUL-terminated.

@@ -21,7 +21,11 @@ inline constexpr Option kCuptiOption{"--cupti", "GPULEAK_CUPTI",
                                      "Cross-check the hooks against CUPTI; locks other profilers out"};
 inline constexpr Option kFoldAfterOption{"--fold-after", "GPULEAK_FOLD_AFTER",
                                          "Fold a process's event log into a checkpoint at this size (default 8MiB)"};
-inline constexpr uint64_t kDefaultFoldAfter = 8 << 20;
+inline constexpr Option kMaxTraceSizeOption{"--max-trace-size", "GPULEAK_MAX_TRACE_SIZE",
+                                            "Stop recording a process whose trace reaches this size (default 1GiB)"};
+inline constexpr Option kNoMapOption{"--no-map", "GPULEAK_MAP",
+                                     "Write traces with pwrite, as on a network file system"};
+inline constexpr uint64_t kDefaultFoldAfter = 8 << 20, kDefaultMaxTraceSize = 1 << 30;
 
 // Set by the launcher, so that runs that share a folder can be told apart.
 inline constexpr const char* kRunVariable = "GPULEAK_RUN";

@@ -42,6 +42,8 @@ void append_text(PageVector<char>& payload, std::string_view text) {
 
 void read_settings(Settings& settings) {
   settings.fold_after = parse_size(variable(kFoldAfterOption.variable)).value_or(kDefaultFoldAfter);
+  settings.max_trace_size = parse_size(variable(kMaxTraceSizeOption.variable)).value_or(kDefaultMaxTraceSize);
+  settings.may_map = parse_switch(variable(kNoMapOption.variable), true);
   settings.host = parse_switch(variable(kNoHostOption.variable), true);
   settings.cupti = parse_switch(variable(kCuptiOption.variable), false);
   settings.rank = read_rank(variable);

@@ -12,8 +12,8 @@ namespace gpuleak {
 struct Settings {
   Path folder;
   bool folder_was_chosen;
-  bool host, cupti;
-  uint64_t fold_after;
+  bool host, cupti, may_map;
+  uint64_t fold_after, max_trace_size;
   uint64_t run;
   int32_t rank;
 };

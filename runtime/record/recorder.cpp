@@ -7,8 +7,10 @@
 #include <csignal>
 #include <cstdio>
 
+#include "runtime/format/stop.h"
 #include "runtime/process/identity.h"
 #include "runtime/record/this_thread.h"
+#include "runtime/record/young_objects.h"
 #include "runtime/sink/fold.h"
 #include "runtime/support/mutex.h"
 
@@ -29,7 +31,10 @@ struct State {
   std::atomic<uint32_t> events;
   std::atomic<uint64_t> started_ns;
   pid_t pid;
-  uint64_t fold_at;
+  uint64_t fold_at, last_sync, sync_paid_until;
+  std::atomic<YoungTable*> young;
+  std::atomic<bool> young_was_tried;
+  bool was_folded, has_exited;
   TraceFile file, spare;
   alignas(64) std::array<std::byte, kFreshBytes> fresh;
   Path path, spare_path;
@@ -86,8 +91,8 @@ void stop(State& state, int cause) {
   state.file.mark_stopped(cause);
   std::snprintf(state.spare_path.data(), state.spare_path.size(),
                 "gpuleak: stopped recording process %d, which keeps running: cannot write its trace in %.3000s: %s. "
-                "Make room there, or choose another folder with --output.\n",
-                getpid(), settings.folder.data(), std::strerror(cause));
+                "%s\n",
+                getpid(), settings.folder.data(), stop_cause(cause), stop_remedy(cause));
   tell_user(state.spare_path.data());
 }
 
@@ -95,7 +100,7 @@ void stop(State& state, int cause) {
 template <class Fill>
 int replace_file(State& state, Fill fill) {
   std::snprintf(state.spare_path.data(), state.spare_path.size(), "%.4090s.new", state.path.data());
-  int error = state.spare.create(state.spare_path.data());
+  int error = state.spare.create(state.spare_path.data(), settings.may_map);
   if (error != 0) return error;
   if ((error = fill(state.spare)) != 0 || (error = state.spare.move_to(state.path.data())) != 0) {
     state.spare.discard();
@@ -140,6 +145,23 @@ State* open_state() {
   return state != nullptr && state->phase == Phase::recording ? state : nullptr;
 }
 
+int fold_trace(State& state) {
+  state.was_folded = true;
+  return replace_file(state, [&](TraceFile& folded) { return fold(state.file, folded); });
+}
+
+// At once while that costs little, and never more than a quarter of a second of events behind.
+int sync_if_due(State& state) {
+  constexpr uint64_t kLongestLag = 250'000'000, kTimePerBudget = 50, kSavedTime = 20'000'000;
+  const uint64_t now = clock_ns(CLOCK_MONOTONIC);
+  if (now < state.sync_paid_until && now - state.last_sync < kLongestLag && !state.has_exited) return 0;
+  const int error = state.file.sync();
+  state.last_sync = clock_ns(CLOCK_MONOTONIC);
+  const uint64_t earliest = now - std::min(now, kSavedTime * kTimePerBudget);
+  state.sync_paid_until = std::max(state.sync_paid_until, earliest) + (state.last_sync - now) * kTimePerBudget;
+  return error;
+}
+
 void write(State& state, RecordType type, Bytes payload) {
   const RecordHeader header = RecordHeader::of(type, payload);
   const Locked locked(state.lock);
@@ -147,9 +169,18 @@ void write(State& state, RecordType type, Bytes payload) {
   int error = state.file.append(header, payload);
   if (type == RecordType::event)
     state.events.store(state.events.load(std::memory_order_relaxed) + 1, std::memory_order_release);
-  if (error == 0 && state.file.length() >= state.fold_at)
-    error = replace_file(state, [&](TraceFile& folded) { return fold(state.file, folded); });
+  if (error == 0 && state.file.length() >= std::min(state.fold_at, settings.max_trace_size)) {
+    error = fold_trace(state);
+    if (error == 0 && state.file.length() > settings.max_trace_size / 4 * 3) error = kTraceTooLarge;
+  }
+  if (error == 0 && !state.file.is_mapped()) error = sync_if_due(state);
   if (error != 0) stop(state, error);
+}
+
+// These read the ledger's state, or end a thread's.
+bool must_follow_young_objects(Op op) {
+  return op == Op::step || op == Op::meter || op == Op::probe || op == Op::failed_allocation || op == Op::exit ||
+         op == Op::thread_exit;
 }
 
 uint64_t resident_bytes(uintptr_t from, uintptr_t to) {
@@ -190,17 +221,55 @@ void* fresh_in_each_process() { return get_state()->fresh.data(); }
 
 uint64_t resident_bytes_of_tracer() {
   const auto state = reinterpret_cast<uintptr_t>(get_state());
-  return resident_bytes(state, state + sizeof(State)) + page_vector_bytes +
+  const uint64_t buffered = [] {
+    const Locked locked(get_state()->lock);
+    return get_state()->file.bytes_in_memory();
+  }();
+  return resident_bytes(state, state + sizeof(State)) + page_vector_bytes + buffered +
          resident_bytes(reinterpret_cast<uintptr_t>(&__bss_start), reinterpret_cast<uintptr_t>(&_end));
 }
 
 void record(Event event) {
   State* state = open_state();
   if (state == nullptr) return;
+  if (must_follow_young_objects(event.op)) log_young_objects();
   event.time = clock_ns(CLOCK_MONOTONIC) - state->started_ns.load(std::memory_order_relaxed);
   event.thread = this_thread_id();
   event.work = std::exchange(this_thread.work, 0);
   write(*state, RecordType::event, bytes_of(event));
+}
+
+void record_as_it_is(const Event& event) {
+  if (State* state = open_state()) write(*state, RecordType::event, bytes_of(event));
+}
+
+uint64_t trace_time(uint64_t monotonic_ns) {
+  return monotonic_ns - std::min(monotonic_ns, get_state()->started_ns.load(std::memory_order_relaxed));
+}
+
+YoungTable* young_table() { return get_state()->young.load(std::memory_order_acquire); }
+
+YoungTable* open_young_table() {
+  State& state = *get_state();
+  if (state.young_was_tried.load(std::memory_order_relaxed) || !has_trace() || state.young_was_tried.exchange(true))
+    return young_table();
+  void* table = nullptr;
+  if (const Locked locked(state.lock); state.file.is_mapped()) {
+    std::snprintf(state.spare_path.data(), state.spare_path.size(), "%.4080s%s", state.path.data(),
+                  kYoungSuffix.data());
+    table = map_new_file(state.spare_path.data(), sizeof(YoungTable));
+  }
+  if (table != nullptr) note(NoteCode::young_table, "");
+  return state.young = static_cast<YoungTable*>(table);
+}
+
+void settle_trace() {
+  State& state = *get_state();
+  const Locked locked(state.lock);
+  if (state.phase != Phase::recording) return;
+  state.has_exited = true;
+  if (const int error = state.was_folded || state.young != nullptr ? fold_trace(state) : state.file.sync())
+    stop(state, error);
 }
 
 void define(RecordType type, Bytes payload) {

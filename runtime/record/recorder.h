@@ -6,6 +6,7 @@
 
 #include "runtime/format/event.h"
 #include "runtime/format/records.h"
+#include "runtime/format/young.h"
 #include "runtime/support/lossy_cache.h"
 
 namespace gpuleak {
@@ -25,6 +26,17 @@ uint32_t events_written();
 
 // Fills in the time, the thread and its work, and writes the event.
 void record(Event event);
+
+// For an event that has been waiting, and has its time and thread already.
+void record_as_it_is(const Event& event);
+uint64_t trace_time(uint64_t monotonic_ns);
+
+// Null until it has been opened, and if it cannot be.
+YoungTable* young_table();
+YoungTable* open_young_table();
+
+// Leaves the trace as small as it can be. Recording goes on.
+void settle_trace();
 
 // Definitions are written once, before the first record that uses their id.
 bool is_defined(uint64_t id);

@@ -10,7 +10,9 @@ namespace gpuleak {
 struct ThreadState {
   uint32_t id;  // ours, because pthread_t values are reused
   uint32_t work;
-  uint64_t next_pulse;
+  uint64_t next_pulse, coarse_tick;
+  uint32_t acquires_in_tick;
+  int* errno_address;
   uintptr_t stack_low, stack_high;
   uint64_t kinds_called;  // a bit for each of a hash of the CUDA calls
   bool used_cuda, used_context, used_gl;
@@ -33,7 +35,7 @@ inline uint32_t this_thread_id() { return this_thread.id != 0 ? this_thread.id :
 // Brackets work of our own, which the program must not notice.
 class OwnWork {
  public:
-  OwnWork() : saved_errno_(errno), was_busy_(this_thread.busy), was_own_(this_thread.in_own_work) {
+  OwnWork() : saved_errno_(own_errno()), was_busy_(this_thread.busy), was_own_(this_thread.in_own_work) {
     this_thread.busy = this_thread.in_own_work = true;
   }
   OwnWork(const OwnWork&) = delete;
@@ -41,10 +43,15 @@ class OwnWork {
   ~OwnWork() {
     this_thread.busy = was_busy_;
     this_thread.in_own_work = was_own_;
-    errno = saved_errno_;
+    *this_thread.errno_address = saved_errno_;
   }
 
  private:
+  // Saves a call into libc.
+  static int own_errno() {
+    return *(this_thread.errno_address != nullptr ? this_thread.errno_address : this_thread.errno_address = &errno);
+  }
+
   int saved_errno_;
   bool was_busy_, was_own_;
 };

@@ -3,6 +3,7 @@
 #include <cerrno>
 
 #include "ledger/ledger.h"
+#include "runtime/format/stop.h"
 
 namespace gpuleak {
 namespace {
@@ -41,6 +42,7 @@ int fold(const TraceFile& log, TraceFile& folded) {
     copied.set(id, 1);
   }
   if (cursor.remaining() != 0) return EBADMSG;
+  if (ledger.is_over_limits()) return kTooManyObjects;
   return ledger.write_checkpoint(writer) ? 0 : writer.error();
 }
 

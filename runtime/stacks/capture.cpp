@@ -11,18 +11,20 @@ namespace gpuleak {
 namespace {
 
 template <class Visitor>
-[[gnu::noinline]] void walk(Visitor& visitor) {
+[[gnu::noinline]] void walk_native(Visitor& visitor, StackLesson* lesson = nullptr) {
   NativeWalker native;
   size_t count = 0;
-  for (uintptr_t pc = 0; (pc = native.next()) != 0;) {
-    if (++count > kMaxNativeFrames) {
-      visitor.truncated();
-      break;
-    }
-    if (!is_our_address(pc)) visitor.native(pc);
+  for (uintptr_t pc = 0; (pc = native.next(lesson)) != 0;) {
+    if (is_our_address(pc)) continue;
+    if (++count > kMaxNativeFrames) return visitor.truncated();
+    visitor.native(pc);
   }
+}
+
+template <class Visitor>
+void walk_python(Visitor& visitor) {
   PythonWalker python;
-  count = 0;
+  size_t count = 0;
   for (PythonFrame frame; python.next(frame);) {
     if (++count > kMaxPythonFrames) return visitor.truncated();
     visitor.python(frame);
@@ -68,11 +70,33 @@ class Describer {
   void truncated() { frames_.push({0, 0, FrameKind::truncated}); }
 
   uint64_t finish() {
-    const auto frames = std::as_writable_bytes(std::span(frames_.begin(), frames_.size()));
-    return define_by_content(RecordType::stack, frames.subspan(sizeof(FrameRecord) - sizeof(StackRecord)));
+    const auto is_python = [](const FrameRecord& frame) {
+      return frame.kind == FrameKind::python || frame.kind == FrameKind::python_entry;
+    };
+    FrameRecord* python = std::find_if(frames_.begin() + 1, frames_.end(), is_python);
+    FrameRecord* native_end = share_outer_frames(frames_.begin() + 2, python);
+    FrameRecord* end = std::copy(python, share_outer_frames(python, frames_.end()), native_end);
+    return define_frames(frames_.begin() + 1, end);
   }
 
  private:
+  // The id goes where the frame before `first` ends.
+  static uint64_t define_frames(FrameRecord* first, FrameRecord* last) {
+    const FrameRecord before = first[-1];
+    const auto bytes = std::as_writable_bytes(std::span(first - 1, last));
+    const uint64_t id = define_by_content(RecordType::stack, bytes.subspan(sizeof(FrameRecord) - sizeof(StackRecord)));
+    first[-1] = before;
+    return id;
+  }
+
+  // Returns the new end.
+  static FrameRecord* share_outer_frames(FrameRecord* first, FrameRecord* last) {
+    constexpr ptrdiff_t kShared = 12;
+    for (; last - first > kShared; last -= kShared - 1)
+      last[-kShared] = {define_frames(last - kShared, last), 0, FrameKind::more};
+    return last;
+  }
+
   static uint64_t define_by_content(RecordType type, std::span<std::byte> payload) {
     const uint64_t id = hash_bytes(payload.data() + sizeof id, payload.size() - sizeof id, static_cast<uint64_t>(type));
     std::memcpy(payload.data(), &id, sizeof id);
@@ -113,15 +137,25 @@ class Describer {
 [[gnu::noinline]] uint64_t describe_stack(const char* call, const void* real) {
   Describer describer;
   if (!describer.begin(call, real)) return 0;
-  walk(describer);
+  walk_native(describer);
+  walk_python(describer);
   return describer.finish();
 }
 
 }  // namespace
 
-uint64_t capture_stack(const char* call, const void* real) {
-  Hasher hasher{mix(mix(0, address_generation()), reinterpret_cast<uintptr_t>(call))};
-  walk(hasher);
+[[gnu::noinline]] uint64_t capture_stack(const char* call, const void* real, Recurrence recurrence) {
+  const uint64_t key = mix(mix(0, address_generation()), reinterpret_cast<uintptr_t>(call));
+  const auto base = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+  Hasher hasher{recurrence == Recurrence::likely ? recall_native_stack(key, base) : 0};
+  if (hasher.hash == 0) {
+    hasher.hash = key;
+    std::optional<StackLesson> lesson;
+    if (recurrence == Recurrence::likely && !lesson.emplace(key, base).is_open()) lesson.reset();
+    walk_native(hasher, lesson ? &*lesson : nullptr);
+    if (lesson) lesson->finish(hasher.hash);
+  }
+  walk_python(hasher);
   if (const uint64_t id = stack_ids().find(hasher.hash)) return id;
   const uint64_t id = describe_stack(call, real);
   if (id != 0) stack_ids().remember(hasher.hash, id);

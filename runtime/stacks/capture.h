@@ -8,8 +8,11 @@ namespace gpuleak {
 inline constexpr size_t kMaxNativeFrames = 256;
 inline constexpr size_t kMaxPythonFrames = 128;
 
+// The host's stacks are many and mostly met once, and would crowd the others out of the memo.
+enum class Recurrence { likely, unlikely };
+
 // The id of the calling thread's stack under the API call `call`, which `real` implements. The stack is written to
 // the trace the first time. `call` must be a string literal. Returns 0 if there was no memory to describe it.
-uint64_t capture_stack(const char* call, const void* real);
+uint64_t capture_stack(const char* call, const void* real, Recurrence recurrence = Recurrence::likely);
 
 }  // namespace gpuleak

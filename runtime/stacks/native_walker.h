@@ -6,6 +6,7 @@
 
 #include "runtime/process/modules.h"
 #include "runtime/stacks/recipe.h"
+#include "runtime/stacks/stack_memo.h"
 #include "runtime/support/hash.h"
 #include "runtime/support/lossy_cache.h"
 
@@ -20,7 +21,7 @@ class NativeWalker {
   }
 
   // An address inside the instruction that the next frame out is executing, or 0 at the end.
-  uintptr_t next() {
+  [[gnu::always_inline]] uintptr_t next(StackLesson* lesson = nullptr) {
     const uint64_t key = mix(salt_, pc_);
     const uint64_t cached = recipes_.find(key);
     const Recipe recipe = cached != 0 ? std::bit_cast<Recipe>(cached) : learn(key, pc_);
@@ -28,12 +29,18 @@ class NativeWalker {
 
     const bool signal = recipe.has(Recipe::kSignal);
     uintptr_t cfa = (recipe.has(Recipe::kCfaFromFp) ? fp_ : sp_) + recipe.cfa_offset;
+    if (lesson != nullptr && (signal || recipe.has(Recipe::kCfaIndirect) || recipe.has(Recipe::kFpAtFp)))
+      lesson->give_up();
+    if (lesson != nullptr && recipe.has(Recipe::kCfaFromFp) && fp_slot_ != 0) lesson->saw_frame_pointer(fp_slot_, fp_);
     if (recipe.has(Recipe::kCfaIndirect) && !load(cfa, cfa)) return 0;
     if (!signal && cfa <= sp_) return 0;
-    const uintptr_t base = signal ? sp_ : cfa;
+    const uintptr_t base = signal ? sp_ : cfa, return_slot = base + recipe.return_slot * sizeof(uintptr_t);
     uintptr_t pc = 0;
-    if (!load(base + recipe.return_slot * sizeof pc, pc) || pc == 0) return 0;
-    if (recipe.has(Recipe::kFpSaved) && !load((recipe.has(Recipe::kFpAtFp) ? fp_ : base) + recipe.fp_offset, fp_))
+    if (!load(return_slot, pc)) return 0;
+    if (lesson != nullptr) lesson->saw_return_address(return_slot, pc);
+    if (pc == 0) return 0;
+    if (recipe.has(Recipe::kFpSaved) &&
+        !load(fp_slot_ = (recipe.has(Recipe::kFpAtFp) ? fp_ : base) + recipe.fp_offset, fp_))
       return 0;
     sp_ = cfa;
     return pc_ = signal ? pc : pc - 1;
@@ -53,7 +60,7 @@ class NativeWalker {
   static inline LossyCache<8192> recipes_;
 
   uint64_t salt_;
-  uintptr_t pc_, sp_, fp_;
+  uintptr_t pc_, sp_, fp_, fp_slot_ = 0;
   uintptr_t low_ = 0, size_ = 0;  // known to be readable
 };
 
