@@ -63,7 +63,7 @@ void CudaCall::made(Event event) {
 
 void CudaCall::after_call() {
   const OwnWork own_work;
-  if (probe_.is_active()) probe_.end(stack());
+  if (probe_.is_active()) probe_.end(stack(), device_of_current(current_context()));
   if (is_meter_starved()) read_meters_now();
   if (this_thread.used_cuda || result != CUDA_SUCCESS || current_context() == 0) return;
   this_thread.used_cuda = true;

@@ -85,7 +85,7 @@ class GroupJudge {
       const Floor floor = floor_of(series, growth.limit);
       const bool lasts = series[growth.warm].last > 0 || series[growth.last].high > 0;
       if (floor.live() > 0 && lasts && !only_temporaries(series, floor) &&
-          (floor.live() > floor.at(set_up) || floor.live() <= usual))
+          (floor.live() > floor.at(set_up) || floor.live() <= std::ceil(usual)))
         kept.push_back(id);
     }
     return kept.empty() ? group_ : kept;

@@ -1,5 +1,6 @@
 // Finds growth in what a device's meter shows beyond the ledger, and decides what causes it.
 #include <algorithm>
+#include <numeric>
 
 #include "report/verdict/accounts.h"
 #include "report/verdict/probes.h"
@@ -9,6 +10,7 @@ namespace {
 
 constexpr double kSmallestGrowth = 2 << 20;
 constexpr double kLargestPadding = 2 << 20;  // a driver rounds an allocation up by at most its page
+constexpr double kSmallestStep = 1 << 20;    // assumed of a meter whose rises show no common step
 
 class DeviceJudge {
  public:
@@ -25,7 +27,10 @@ class DeviceJudge {
     const ProbeResults probes = read_probes(evidence_, device_, leaks);
     cause_.kept = probes.largest;
     if (!cause_.kept && is_explained_by(leaks)) return std::nullopt;
-    if (!blame_threads(probes) && cause_.kept) cause_.sites = {site_of(cause_.kept->stack)};
+    if (!blame_threads(probes) && cause_.kept) {
+      cause_.sites = {site_of(cause_.kept->stack)};
+      cause_.kept->only_on_new_threads = false;  // they were ruled out, although every probe was on one
+    }
     return cause_;
   }
 
@@ -154,6 +159,10 @@ class DeviceJudge {
     cause_.kind = is_migration ? Kind::thread_migration : Kind::thread_growth;
     cause_.sites = is_migration ? moves : uses;
     cause_.bytes_per_thread = is_migration ? per_move : per_use;
+    // The few rises of a coarse meter that fell inside probes point to the call, but do not measure it.
+    if (cause_.kept && meter_step() > 2 * each &&
+        cause_.kept->bytes * static_cast<double>(cause_.kept->probes) < 8 * meter_step())
+      cause_.kept.reset();
     if (cause_.kept && is_migration && cause_.kept->bytes > 1.5 * each) cause_.bytes_per_thread = cause_.kept->bytes;
     if (is_migration) cause_.resource = "context";
     return true;
@@ -161,10 +170,11 @@ class DeviceJudge {
 
   double meter_step() const {
     const Floor& floor = cause_.growth.floor;
-    double step = floor.live();
-    for (size_t slot = cause_.growth.warm; slot <= cause_.growth.last; ++slot)
-      if (floor.at(slot) > floor.before(slot)) step = std::min(step, floor.at(slot) - floor.before(slot));
-    return std::min(step, kLargestPadding);
+    uint64_t step = 0;
+    for (size_t slot = cause_.growth.warm + 1; slot <= cause_.growth.last; ++slot)
+      if (floor.at(slot) > floor.before(slot))
+        step = std::gcd(step, static_cast<uint64_t>(floor.at(slot) - floor.before(slot)));
+    return std::max(static_cast<double>(step), kSmallestStep);
   }
 
   Evidence& evidence_;
@@ -197,6 +207,9 @@ void add_meter_causes(std::vector<Cause>& causes, Evidence& evidence) {
     if (same == causes.end()) {
       causes.push_back(std::move(cause));
     } else {
+      // Moves are not counted by device, so each device's growth was spread over all of them.
+      if (!same->kept && !cause.kept && same->sites == cause.sites && same->bytes_per_thread)
+        *same->bytes_per_thread += cause.bytes_per_thread.value_or(0);
       include(*same, std::move(cause));
     }
   }

@@ -383,8 +383,17 @@ class Writer {
                   cause_.kept->call)
         : cause_.is_device_wide
             ? "Run it alone on the device, or where NVML sees the process (driver 565.57 or later, or --pid=host)."
-            : "Run with --cupti to see whether a library allocates past the hooks. If none does, the driver holds it: "
-              "send its vendor the JSON report.";
+            : cross_check_advice();
+  }
+
+  const char* cross_check_advice() const {
+    const auto& counts = evidence_.trace.ledger->totals().cross_checks;
+    if (counts[static_cast<size_t>(CrossCheck::missed)] != 0)
+      return "CUPTI saw allocations that went past the hooks, so a library may hold it. Nsight Systems can name which.";
+    if (counts[static_cast<size_t>(CrossCheck::matched)] != 0)
+      return "CUPTI saw nothing go past the hooks, so the driver holds it: send its vendor the JSON report.";
+    return "Run with --cupti to see whether a library allocates past the hooks. If none does, the driver holds it: "
+           "send its vendor the JSON report.";
   }
 
   std::string beside() const {

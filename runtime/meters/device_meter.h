@@ -31,18 +31,14 @@ void read_meters_now();
 // Lasts from before a call that changes device memory until its event is in the trace.
 class Unsettling {
  public:
-  Unsettling() {
-    if (meter_signals.running.load(std::memory_order_relaxed))
-      ++(calls_ = &meter_signals.calls[this_thread.id % meter_signals.calls.size()])->begun;
-  }
+  // Counted even before the meter runs: its first reading, which is taken as the context's cost, may fall in this call.
+  Unsettling() : calls_(meter_signals.calls[this_thread.id % meter_signals.calls.size()]) { ++calls_.begun; }
   Unsettling(const Unsettling&) = delete;
   Unsettling& operator=(const Unsettling&) = delete;
-  ~Unsettling() {
-    if (calls_ != nullptr) ++calls_->ended;
-  }
+  ~Unsettling() { ++calls_.ended; }
 
  private:
-  MeterSignals::Calls* calls_ = nullptr;
+  MeterSignals::Calls& calls_;
 };
 
 // For probes: the process's figure, or failing that the device's, of each device whose figure is growing.

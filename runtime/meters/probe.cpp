@@ -58,11 +58,12 @@ void Probe::begin(const char* call, Novelty novelty) {
   if (!active_) taken = false;
 }
 
-void Probe::end(uint64_t stack) {
+void Probe::end(uint64_t stack, int8_t device) {
   const uint64_t started = clock_ns(CLOCK_MONOTONIC);
   decltype(figures) after;
   const auto before = std::span(figures).first(figure_count);
   for (const Figure& figure : std::span(after).first(read_growing_figures(after))) {
+    if (device != kNoDevice && figure.device != device) continue;
     const auto pair = std::ranges::find(before, figure.device, &Figure::device);
     if (pair != before.end() && pair->bytes != 0 && figure.bytes != 0)
       record({.stack = stack,

@@ -10,7 +10,8 @@ class Probe {
  public:
   // Does nothing if another probe is under way, this kind of call has had its share, or the time budget is spent.
   void begin(const char* call, Novelty novelty);
-  void end(uint64_t stack);
+  // A call that is known to be on one device says nothing about the others.
+  void end(uint64_t stack, int8_t device = kNoDevice);
 
   bool is_active() const { return active_; }
 

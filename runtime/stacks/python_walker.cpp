@@ -69,8 +69,9 @@ std::span<const uint8_t> line_table(const PythonLayout& layout, const char* code
 const PythonLayout* find_layout(const Module& module, std::string_view version) {
   // Layouts move until a version's first release candidate, and a build that traces references widens every object.
   if (!version.starts_with("3.") || version.find_first_of("ab") != version.npos) return nullptr;
-  if (module.find_symbol("_Py_ForgetReference") != nullptr) return nullptr;
   const int minor = std::atoi(version.data() + 2);
+  // From 3.13 such a build keeps its list elsewhere, and from 3.14 every build has this function.
+  if (minor < 13 && module.find_symbol("_Py_ForgetReference") != nullptr) return nullptr;
   const auto* debug_offsets = static_cast<const uint64_t*>(module.find_symbol("_PyRuntime"));
   const bool free_threaded = minor >= 13 && debug_offsets != nullptr && debug_offsets[2] != 0;
   for (const PythonLayout& layout : kPythonLayouts)
