@@ -26,3 +26,7 @@ if(GPULEAK_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+install(FILES packaging/gpuleak-config.cmake DESTINATION lib/cmake/gpuleak)
+install(FILES packaging/gpuleak.1 DESTINATION share/man/man1)
+install(FILES packaging/completion.bash DESTINATION share/bash-completion/completions RENAME gpuleak)

@@ -23,6 +23,7 @@ int main(int count, char** arguments) {
   add_run_command(app, status, {separator, end});
   add_report_command(app, status);
   add_watch_command(app, status);
+  add_diff_command(app, status);
   add_doctor_command(app, status);
   app.add_subcommand("library", "Print the path for LD_PRELOAD")->callback([] { std::puts(library_path().c_str()); });
   try {

@@ -15,6 +15,11 @@ struct ReportCommand {
   int run() {
     reporting.check();
     if (!(from >= 0 && from < to)) throw UserError("--from must be 0 or more, and before --to");
+    if (paths.size() == 1 && is_saved_report(paths[0])) {
+      if (from != 0 || to != kForever)
+        throw UserError("--from and --to need the traces; a saved report has been judged already");
+      return reporting.deliver(load_report(paths[0]), stdout);
+    }
     const Job job = find_job({paths.begin(), paths.end()});
     const auto at = [&job](double seconds) {
       return job.started_unix_ns() + static_cast<uint64_t>(std::min(seconds, kForever) * 1e9);
@@ -30,7 +35,9 @@ void add_report_command(CLI::App& app, int& status) {
       {"ms", 0.001}, {"s", 1}, {"sec", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}});
   const auto state = std::make_shared<ReportCommand>();
   CLI::App& report = *app.add_subcommand("report", "Judge recorded traces: finished, killed or still growing");
-  report.add_option("traces", state->paths, "Trace folders or files")->required()->type_name("DIR");
+  report.add_option("traces", state->paths, "Trace folders or files, or one saved JSON report")
+      ->required()
+      ->type_name("DIR");
   report.add_option("--from", state->from, "Judge only from this time after the start, such as 90s, 10m or 2h")
       ->transform(duration)
       ->option_text("TIME");

@@ -12,6 +12,11 @@ class App;
 
 namespace gpuleak {
 
+bool is_saved_report(const std::filesystem::path& path);
+
+// A saved JSON report, or the report on a trace or a folder of them.
+Report load_report(const std::filesystem::path& path);
+
 class Reporting {
  public:
   void add_options(CLI::App& command);
@@ -23,6 +28,7 @@ class Reporting {
   void save_symbols() { saves_symbols_ = true; }
 
   int report_on(const Job& job, const Window& window, FILE* text_stream) const;
+  int deliver(Report report, FILE* text_stream) const;
 
  private:
   struct Form {
@@ -35,6 +41,7 @@ class Reporting {
 
   std::vector<Form> forms_ = all_forms();
   std::vector<std::string> fail_on_, require_;
+  std::optional<std::string> budget_, baseline_, suppressions_;
   bool verbose_ = false, saves_symbols_ = false;
   Policy policy_;
 };

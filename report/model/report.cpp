@@ -1,6 +1,7 @@
 #include "report/model/report.h"
 
 #include "report/model/json_fields.h"
+#include "report/model/words.h"
 
 namespace gpuleak {
 
@@ -32,9 +33,11 @@ GPULEAK_JSON_FIELDS(Holding, domain, resource, device, objects, bytes, culprit)
 GPULEAK_JSON_FIELDS(RecordRequest, seconds, request_bytes, held_bytes)
 GPULEAK_JSON_FIELDS(Measured, call, bytes_kept, probes)
 GPULEAK_JSON_FIELDS(Peers, largest, count, who)
+GPULEAK_JSON_FIELDS(Turn, context, thread, from_seconds, to_seconds)
+GPULEAK_JSON_FIELDS(Suppression, pattern, line, findings, bytes)
 GPULEAK_JSON_FIELDS(Finding, id, kind, severity, domain, resource, pid, host, rank, device, live, rate, culprit, call,
-                    stack, threads, contexts, summary, evidence, advice, bytes_error, known_as, backward, peers,
-                    measured, headroom_bytes, plot, includes, records)
+                    stack, threads, contexts, summary, evidence, advice, bytes_error, known_as, backward, grown_bytes,
+                    excused_by, peers, measured, headroom_bytes, plot, includes, records, turns)
 GPULEAK_JSON_FIELDS(FailedAllocation, call, count, bytes, seconds, device, culprit, held)
 GPULEAK_JSON_FIELDS(Process, pid, parent, host, rank, command, role, state, seconds, events, steps, hooked_lookups,
                     held, recent_growth, failed_allocations)
@@ -44,7 +47,7 @@ GPULEAK_JSON_FIELDS(CuptiCheck, matched, missed, missed_bytes, dropped)
 GPULEAK_JSON_FIELDS(Coverage, seen, notes, cupti)
 GPULEAK_JSON_FIELDS(Gap, cause, remedy)
 GPULEAK_JSON_FIELDS(Report, schema, version, verdict, command, command_status, seconds, findings, omitted_notes,
-                    processes, accounts, coverage, versions, gaps, remarks)
+                    processes, accounts, coverage, versions, gaps, remarks, suppressions)
 
 std::string name_of(Verdict verdict) { return Json(verdict); }
 std::string name_of(Severity severity) { return Json(severity); }
@@ -56,5 +59,35 @@ std::optional<Kind> kind_named(const std::string& name) {
 }
 
 std::string to_json_text(const Report& report) { return dump(report, 1) + '\n'; }
+
+Report from_json_text(std::string_view text, const std::string& name) {
+  constexpr int kDeepest = 32;
+  if (text.find('\0') != text.npos) throw UserError("{} is not UTF-8 text; if it is UTF-16, save it as UTF-8", name);
+  try {
+    const Json json = Json::parse(text, [&name](int depth, Json::parse_event_t, Json&) {
+      return depth <= kDeepest ? true : throw UserError("{} is nested too deeply to be a gpuleak report", name);
+    });
+    if (!json.contains("schema") || !json.contains("verdict") || !json.contains("findings"))
+      throw UserError("{} is not a gpuleak report; write one with --json", name);
+    if (json["schema"] != Report{}.schema)
+      throw UserError("{} has schema {}, and needs a newer gpuleak", name, dump(json["schema"]));
+    return json.get<Report>();
+  } catch (const Json::exception& error) {
+    const std::string_view what = error.what();
+    throw UserError("{} is not a gpuleak report: {}", name, what.substr(what.find(' ') + 1, 200));
+  }
+}
+
+Report with_each_text(const Report& report, const std::function<void(const std::string&, std::string&)>& change) {
+  Json json = report;
+  const auto visit = [&change](const auto& self, const std::string& field, Json& value) -> void {
+    if (value.is_string()) change(field, value.get_ref<std::string&>());
+    if (!value.is_structured()) return;
+    for (auto item = value.begin(); item != value.end(); ++item)
+      self(self, value.is_object() ? item.key() : field, *item);
+  };
+  visit(visit, "", json);
+  return json.get<Report>();
+}
 
 }  // namespace gpuleak

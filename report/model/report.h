@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -95,6 +96,13 @@ struct Peers {
   std::string who;      // "ranks 0-7"
 };
 
+// One thread's hold on one GL context.
+struct Turn {
+  std::string context;
+  uint32_t thread = 0;
+  double from_seconds = 0, to_seconds = 0;
+};
+
 struct Finding {
   std::string id;
   Kind kind = Kind::leak;
@@ -113,12 +121,15 @@ struct Finding {
   std::string summary, evidence, advice;
   std::optional<uint64_t> bytes_error;  // one standard error of sampled `live.bytes`
   std::optional<std::string> known_as, backward;
+  std::optional<uint64_t> grown_bytes;    // `live.bytes`, less what was held before the judged stretch
+  std::optional<std::string> excused_by;  // budget or baseline, if that made it a warning
   Peers peers;
   std::optional<Measured> measured;
   std::optional<uint64_t> headroom_bytes;  // what was still free on the device
   Plot plot;
   std::vector<Holding> includes;       // other resources with the same cause; `live.bytes` counts them
   std::vector<RecordRequest> records;  // of a high-water mark
+  std::vector<Turn> turns;             // of a migration
 };
 
 struct FailedAllocation {
@@ -175,6 +186,12 @@ struct Gap {
   bool operator==(const Gap&) const = default;
 };
 
+struct Suppression {
+  std::string pattern;
+  int line = 0;
+  uint64_t findings = 0, bytes = 0;
+};
+
 struct Report {
   int schema = 1;
   std::string version;
@@ -190,6 +207,7 @@ struct Report {
   std::map<std::string, std::string> versions;
   std::vector<Gap> gaps;
   std::vector<std::string> remarks;
+  std::vector<Suppression> suppressions;
 };
 
 std::string name_of(Verdict verdict);
@@ -198,5 +216,11 @@ std::string name_of(Kind kind);
 std::optional<Kind> kind_named(const std::string& name);
 
 std::string to_json_text(const Report& report);
+
+// `name` is the file's, for messages. Throws if it is not a report.
+Report from_json_text(std::string_view text, const std::string& name);
+
+// `change` is given each text in the report, with the name of its field.
+Report with_each_text(const Report& report, const std::function<void(const std::string&, std::string&)>& change);
 
 }  // namespace gpuleak

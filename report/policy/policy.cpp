@@ -4,6 +4,9 @@
 #include <sstream>
 
 #include "report/model/words.h"
+#include "report/policy/comparison.h"
+#include "report/policy/suppressions.h"
+#include "report/read/files.h"
 #include "runtime/format/resource.h"
 
 namespace gpuleak {
@@ -23,7 +26,24 @@ std::set<std::string> read_list(const char* option, const std::vector<std::strin
   return words;
 }
 
+void excuse_known_leaks(Report& report, const Report& baseline) {
+  for (const Comparison& one : compare_leaks(baseline, report)) {
+    if (one.after == nullptr || one.before == nullptr) continue;
+    Finding& finding = report.findings[one.after - report.findings.data()];
+    if (one.change == Change::faster) {
+      finding.summary += fmt::format(" That is {} times the baseline's, {}.", number_text(one.ratio),
+                                     one.per_step ? "per step" : "over the run");
+    } else {
+      finding.severity = Severity::warning;
+      finding.excused_by = "baseline";
+    }
+  }
+}
+
 }  // namespace
+
+void Policy::read_baseline(const std::string& path) { baseline_ = from_json_text(read_file(path), path); }
+void Policy::read_suppressions(const std::string& path) { suppressions_ = parse_suppressions(read_file(path), path); }
 
 void Policy::fail_on(const std::vector<std::string>& words) {
   std::vector<std::string> known{"none", "inconclusive"};
@@ -39,6 +59,9 @@ void Policy::require(const std::vector<std::string>& words) {
 }
 
 void Policy::apply(Report& report) const {
+  suppress(report, suppressions_);
+  if (baseline_) excuse_known_leaks(report, *baseline_);
+  if (budget_) budget_->apply(report);
   for (const std::string& domain : required_)
     if (!report.coverage[domain].seen)
       report.gaps.push_back({fmt::format("No {} activity was seen, and --require asks for it.", domain),
@@ -53,7 +76,7 @@ void Policy::apply(Report& report) const {
 int Policy::status(const Report& report) const {
   const auto is_named = [this](const Finding& finding) {
     return fail_on_.contains(finding.severity == Severity::error ? "leak" : "") ||
-           (finding.kind != Kind::leak && fail_on_.contains(name_of(finding.kind)));
+           (!finding.excused_by && fail_on_.contains(name_of(finding.kind)));
   };
   if (std::ranges::any_of(report.findings, is_named)) return kLeakStatus;
   return report.verdict == Verdict::inconclusive && fail_on_.contains("inconclusive") ? kInconclusiveStatus : 0;

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "report/model/report.h"
+#include "report/policy/budget.h"
 
 namespace gpuleak {
 
@@ -15,12 +15,20 @@ class Policy {
   void fail_on(const std::vector<std::string>& words);
   void require(const std::vector<std::string>& words);
 
+  // These throw on a bad size or file.
+  void set_budget(const std::string& typed) { budget_.emplace(typed); }
+  void read_baseline(const std::string& path);
+  void read_suppressions(const std::string& path);
+
   void apply(Report& report) const;
   int status(const Report& report) const;
 
  private:
   std::set<std::string> fail_on_{"leak", "inconclusive"};
   std::set<std::string> required_;
+  std::optional<Budget> budget_;
+  std::optional<Report> baseline_;
+  std::vector<Suppression> suppressions_;
 };
 
 }  // namespace gpuleak

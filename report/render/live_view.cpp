@@ -15,11 +15,9 @@ constexpr size_t kMeters = 4, kFindings = 4, kSites = 5, kPlotWidth = 24;
 void meters(Screen& screen, const Report& report) {
   screen.line("Meters", Ink::bold, "");
   if (report.accounts.empty()) screen.clipped_line("  ", Ink::plain, "none yet", Ink::dim);
-  std::vector<Account> accounts = report.accounts;
-  std::ranges::stable_sort(accounts, {}, [](const Account& account) {
-    return std::pair(account.seconds_until_full.value_or(1e300), ~account.meter_bytes);
-  });
-  for (const Account& account : std::span(accounts).first(std::min(accounts.size(), kMeters))) {
+  const std::vector<const Account*> accounts = telling_accounts(report, true);
+  for (const Account* shown : std::span(accounts).first(std::min(accounts.size(), kMeters))) {
+    const Account& account = *shown;
     const std::string full =
         account.seconds_until_full ? ", full in " + duration_text(*account.seconds_until_full) : "";
     screen.clipped_field(account_title(account), fmt::format("{}  {}{}  pid {}", sparkline(account.plot, kPlotWidth),

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "report/model/json_fields.h"
+#include "report/model/shareable.h"
 #include "report/model/words.h"
 
 namespace gpuleak {
@@ -38,7 +39,7 @@ std::string printable(std::string_view text) {
 
 std::string command_text(const std::vector<std::string>& command) {
   std::vector<std::string> words;
-  for (const std::string& word : command) {
+  for (const std::string& word : mask_secrets(command)) {
     const bool plain = !word.empty() && word.find_first_of(" \t\n'\"\\$`*?[]{}()<>|&;#!") == word.npos;
     std::string quoted = "'";
     for (const char letter : word) quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
@@ -51,13 +52,21 @@ std::string headline(const Report& report) {
   std::vector<std::string> parts;
   if (report.verdict == Verdict::leak) {
     const Finding& worst = report.findings.front();
-    parts.push_back(fmt::format("{} grows by {}{}", title(worst), rate_text(worst),
-                                worst.culprit ? " at " + place_text(*worst.culprit) : ""));
+    const char* cause = worst.kind == Kind::thread_migration ? " as a context moves to new threads"
+                        : worst.kind == Kind::thread_growth  ? " as threads come and go"
+                        : worst.kind == Kind::copy_on_write  ? " as inherited pages are copied"
+                        : worst.kind == Kind::fragmentation  ? " through fragmentation"
+                                                             : "";
+    parts.push_back(fmt::format("{} grows by {}{}{}{}", title(worst), rate_text(worst), cause,
+                                worst.culprit ? " at " + place_text(*worst.culprit) : "", where_text(worst)));
   } else if (report.verdict == Verdict::inconclusive) {
     parts.emplace_back("this run cannot be called clean");
   } else {
-    parts.emplace_back(saw_gpu(report) ? "nothing keeps growing"
-                                       : "nothing keeps growing, but no GPU activity was seen");
+    const bool some_are_excused =
+        std::ranges::any_of(report.findings, [](const Finding& finding) { return finding.excused_by.has_value(); }) ||
+        std::ranges::any_of(report.suppressions, [](const Suppression& used) { return used.findings != 0; });
+    parts.push_back(fmt::format("{}{}", some_are_excused ? "no leak beyond those allowed" : "no leak found",
+                                saw_gpu(report) ? "" : ", but no GPU activity was seen"));
     if (const std::string warnings = counted(report, Severity::warning); !warnings.empty()) parts.push_back(warnings);
   }
   if (std::ranges::any_of(report.processes, [](const Process& process) { return !process.failed_allocations.empty(); }))
@@ -70,6 +79,7 @@ std::string headline(const Report& report) {
 std::string title(const Finding& finding) {
   std::string resource = finding.resource;
   std::ranges::replace(resource, '_', ' ');
+  if (finding.domain == "driver") resource = "memory";
   return fmt::format("{}{}{}", finding.domain == resource ? "" : finding.domain + " ", resource,
                      finding.device ? fmt::format(" on device {}", *finding.device) : "");
 }
@@ -80,9 +90,23 @@ std::string verdict_word(Verdict verdict) {
   return word;
 }
 
+std::string label_text(const Finding& finding) {
+  return name_of(finding.kind) + (!finding.excused_by               ? ""
+                                  : *finding.excused_by == "budget" ? " (within budget)"
+                                                                    : " (in the baseline)");
+}
+
+std::string where_text(const Finding& finding) { return finding.peers.who.empty() ? "" : ", " + finding.peers.who; }
+
+std::string culprit_text(const Culprit& culprit) {
+  return (culprit.file ? fmt::format("{}:{} in ", *culprit.file, culprit.line.value_or(0)) : "") +
+         short_function(culprit.function.value_or("?"));
+}
+
 std::string brief_text(const Finding& finding) {
-  return fmt::format("{}{}: {}", title(finding), finding.culprit ? " at " + place_text(*finding.culprit) : "",
-                     finding.severity == Severity::error ? "+" + rate_text(finding) : finding.summary);
+  return fmt::format(
+      "{}{}: {}", title(finding), finding.culprit ? " at " + place_text(*finding.culprit) : "",
+      finding.severity == Severity::error || finding.excused_by ? "+" + rate_text(finding) : finding.summary);
 }
 
 std::string rate_text(const Finding& finding) {
@@ -116,9 +140,9 @@ std::string involved_text(const Finding& finding) {
 
 std::string holding_text(const Holding& holding) {
   if (holding.domain == "driver")
-    return fmt::format("{} on device {}", size_text(holding.bytes.value_or(0)), holding.device.value_or(0));
+    return fmt::format("{} of that on device {}", size_text(holding.bytes.value_or(0)), holding.device.value_or(0));
   return fmt::format("{}{}{}", count_text(holding.objects, noun_of(holding.resource)),
-                     holding.bytes.value_or(0) != 0 ? " of " + size_text(*holding.bytes) : "",
+                     holding.bytes.value_or(0) != 0 ? " (" + size_text(*holding.bytes) + ")" : "",
                      holding.culprit ? " from " + place_text(*holding.culprit) : "");
 }
 
@@ -144,6 +168,7 @@ std::string account_text(const Account& account) {
   }
   std::string text = fmt::format("{}{} = {}", size_text(account.meter_bytes),
                                  account.meter == "device" ? " (device-wide)" : "", join(terms, " + "));
+  if (account.seconds_until_full && *account.seconds_until_full < 0.05) return text + ". It is full.";
   if (account.seconds_until_full)
     return fmt::format("{}. Full in {} at this rate.", text, duration_text(*account.seconds_until_full));
   return text;

@@ -1,7 +1,7 @@
 // The parts of a report that every form words alike.
 #pragma once
 
-#include "report/model/report.h"
+#include "report/render/selection.h"
 
 namespace gpuleak {
 
@@ -12,6 +12,9 @@ std::string command_text(const std::vector<std::string>& command);
 std::string headline(const Report& report);  // what follows the verdict on the first line
 std::string title(const Finding& finding);   // "gl texture on device 0"
 std::string verdict_word(Verdict verdict);
+std::string label_text(const Finding& finding);  // its kind, and what excused it
+std::string where_text(const Finding& finding);
+std::string culprit_text(const Culprit& culprit);
 std::string brief_text(const Finding& finding);
 std::string rate_text(const Finding& finding);
 std::string frame_text(const Frame& frame);

@@ -19,7 +19,7 @@ size_t fitting(std::string_view text, size_t columns) {
   return at;
 }
 
-std::string label_text(std::string_view label) { return fmt::format("  {:{}}", label, kLabelWidth - 2); }
+std::string margin_for(std::string_view label) { return fmt::format("  {:{}}", label, kLabelWidth - 2); }
 
 }  // namespace
 
@@ -45,7 +45,7 @@ void Screen::line(std::string_view lead, Ink ink, std::string_view text, Ink tex
 }
 
 void Screen::field(std::string_view label, std::string_view text, Ink ink) {
-  line(label_text(label), Ink::dim, text, ink);
+  line(margin_for(label), Ink::dim, text, ink);
 }
 
 void Screen::unwrapped_line(std::string_view lead, Ink ink, std::string_view text) {
@@ -60,7 +60,7 @@ void Screen::clipped_line(std::string_view lead, Ink ink, std::string_view text,
 }
 
 void Screen::clipped_field(std::string_view label, std::string_view text, Ink ink) {
-  clipped_line(label_text(label), Ink::dim, text, ink);
+  clipped_line(margin_for(label), Ink::dim, text, ink);
 }
 
 size_t Screen::room_after(std::string_view lead) const { return std::max(width_, lead.size() + 20) - lead.size(); }

@@ -1,7 +1,6 @@
 #include "report/render/text.h"
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include "report/model/words.h"
@@ -21,6 +20,7 @@ Stack short_stack(const Stack& stack) {
   if (user == stack.end()) user = std::ranges::find_if(stack, &Frame::user);
   Stack shown;
   for (auto frame = stack.begin(); frame != stack.end() && shown.size() < kShownFrames; ++frame) {
+    if (frame->file.value_or("").find("/include/c++/") != std::string::npos) continue;
     const bool leads_in = frame == stack.begin() || (frame + 1 == user && frame->function);
     if (leads_in || (user == stack.end() ? frame->function && !frame->function->starts_with("c10::")
                                          : frame >= user && frame->user && frame->function != "_start"))
@@ -78,10 +78,8 @@ class TextWriter {
 
   void findings() {
     bool brief_began = false;
-    std::set<std::tuple<std::string, Severity, std::string>> shown;
-    for (const Finding& finding : report_.findings) {
-      if (finding.peers.count > 1 && !shown.emplace(finding.peers.largest, finding.severity, finding.peers.who).second)
-        continue;
+    for (const Finding* distinct : distinct_findings(report_)) {
+      const Finding& finding = *distinct;
       // A resource that is left mapped is broken for GL, however little it holds.
       const bool matters = finding.severity != Severity::note || finding.resource == "graphics_map";
       if (verbose_ || (matters && screen_.rows() < kRowsForWhole &&
@@ -96,7 +94,6 @@ class TextWriter {
     }
   }
 
-  static std::string where(const Finding& finding) { return finding.peers.who.empty() ? "" : ", " + finding.peers.who; }
   std::string where(const Account& account) const {
     if (report_.processes.size() < 2) return "";
     return account.rank ? fmt::format(", rank {}", *account.rank) : fmt::format(", pid {}", account.pid);
@@ -104,15 +101,13 @@ class TextWriter {
 
   void whole(const Finding& finding) {
     screen_.blank();
-    screen_.line(name_of(finding.kind) + ": ", ink_of(finding.severity), title(finding) + where(finding), Ink::bold);
+    screen_.line(label_text(finding) + ": ", ink_of(finding.severity), title(finding) + where_text(finding), Ink::bold);
     screen_.field("what", finding.summary);
     if (const std::string rate = rate_text(finding); !rate.empty())
       screen_.field("rate", fmt::format("{}  +{}", sparkline(finding.plot, 24), rate));
     if (finding.culprit) {
-      const Culprit& culprit = *finding.culprit;
-      const std::string place = culprit.file ? fmt::format("{}:{} in ", *culprit.file, culprit.line.value_or(0)) : "";
-      screen_.field("line", place + short_function(culprit.function.value_or("?")), Ink::bold);
-      if (culprit.source) screen_.clipped_field("", *culprit.source);
+      screen_.field("line", culprit_text(*finding.culprit), Ink::bold);
+      if (finding.culprit->source) screen_.clipped_field("", *finding.culprit->source);
     }
     if (!finding.stack.empty()) stack("stack", finding.stack);
     const bool is_about_threads = finding.kind == Kind::thread_growth || finding.kind == Kind::thread_migration;
@@ -131,9 +126,10 @@ class TextWriter {
 
   void records(const Finding& finding) {
     const size_t first = finding.records.size() - std::min(finding.records.size(), limit(4));
+    if (first != 0) screen_.field("steps", fmt::format("{} earlier (-v), then:", first));
     for (size_t index = first; index < finding.records.size(); ++index) {
       const RecordRequest& step = finding.records[index];
-      screen_.field(index == first ? "steps" : "",
+      screen_.field(index == 0 ? "steps" : "",
                     fmt::format("at {}: a request of {} took it to {}", duration_text(step.seconds),
                                 size_text(step.request_bytes), size_text(step.held_bytes)));
     }
@@ -151,17 +147,12 @@ class TextWriter {
   }
 
   void brief(const Finding& finding) {
-    screen_.clipped_line(name_of(finding.kind) + where(finding) + ": ", ink_of(finding.severity), brief_text(finding));
+    screen_.clipped_line(label_text(finding) + where_text(finding) + ": ", ink_of(finding.severity),
+                         brief_text(finding));
   }
 
-  // The ones that are filling come first.
   void accounts() {
-    std::vector<const Account*> shown;
-    for (const Account& account : report_.accounts)
-      if (verbose_ || account.meter != "resident" || account.seconds_until_full) shown.push_back(&account);
-    std::ranges::stable_sort(shown, {}, [](const Account* account) {
-      return std::pair(account->seconds_until_full.value_or(1e300), ~account->meter_bytes);
-    });
+    const std::vector<const Account*> shown = telling_accounts(report_, verbose_);
     for (size_t index = 0; index < std::min(shown.size(), limit(2)); ++index) {
       if (index == 0) screen_.blank();
       screen_.line(fmt::format("{}{}: ", account_title(*shown[index]), where(*shown[index])), Ink::bold,
@@ -184,10 +175,7 @@ class TextWriter {
 
   void footer() {
     screen_.blank();
-    std::vector<std::string> remarks = report_.remarks;
-    for (const auto& [domain, coverage] : report_.coverage)
-      for (const std::string& note : coverage.notes)
-        if (std::ranges::find(remarks, note) == remarks.end()) remarks.push_back(note);
+    const std::vector<std::string> remarks = all_remarks(report_);
     for (size_t index = 0; index < std::min(remarks.size(), limit(3)); ++index)
       screen_.line("", Ink::plain, remarks[index]);
     std::vector<std::string> more;

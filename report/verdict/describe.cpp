@@ -1,9 +1,11 @@
 #include "report/verdict/describe.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "report/model/words.h"
+#include "report/read/turns.h"
 
 namespace gpuleak {
 namespace {
@@ -108,6 +110,14 @@ std::vector<Finding> describe(const std::vector<Cause>& causes, Evidence& eviden
     // Autograd's threads run no code of the user's.
     finding.backward = finding.culprit ? std::nullopt : backward_function(finding.stack);
     if (finding.backward) finding.culprit = {.function = finding.backward};
+    // A thread that runs only a library's code is still there because of a line of the user's.
+    if (!finding.culprit && cause.kind == Kind::thread_growth)
+      finding.culprit = evidence.stacks.culprit(evidence.sites[cause.site()].started_by);
+    if (cause.kind == Kind::thread_migration) finding.turns = read_turns(evidence.trace);
+    const Floor& floor = cause.growth.floor;
+    if (cause.live.bytes)
+      finding.grown_bytes = std::llround(static_cast<double>(*cause.live.bytes) *
+                                         (cause.is_metered || floor.live() <= 0 ? 1 : 1 - floor.start / floor.live()));
     if (cause.kept) finding.measured = {cause.kept->call, cause.kept->bytes, cause.kept->probes};
     for (const Cause& part : cause.included) {
       finding.includes.push_back({part.domain, part.resource, part.device, part.live.objects.value_or(0),

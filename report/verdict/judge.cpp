@@ -12,6 +12,7 @@
 #include "report/verdict/host_meter.h"
 #include "report/verdict/peers.h"
 #include "report/verdict/pools.h"
+#include "report/verdict/versions.h"
 
 namespace gpuleak {
 namespace {
@@ -114,6 +115,7 @@ class JobJudge {
     if (!trace.process) return;
     for (size_t domain = 0; domain < kDomainNames.size(); ++domain)
       report_.coverage[kDomainNames[domain].data()].seen |= saw(trace, static_cast<Domain>(domain));
+    versions_.note(trace);
     symbols_.fall_back_on(trace.path.parent_path(), trace.process->run);
     Evidence evidence(trace, symbols_, launch, watched);
     Process& process = report_.processes.emplace_back(describe_process(evidence, report_.processes.empty()));
@@ -179,6 +181,7 @@ class JobJudge {
       report_.remarks.push_back(fmt::format("No names or lines for {}{}: missing or rebuilt since the run.",
                                             *files.begin(),
                                             files.size() > 1 ? fmt::format(" and {} more", files.size() - 1) : ""));
+    versions_.add_to(report_);
     compare_with_peers(report_);
     return std::move(report_);
   }
@@ -214,6 +217,7 @@ class JobJudge {
 
   Symbols& symbols_;
   Report report_;
+  PackageVersions versions_;
   uint64_t started_ = UINT64_MAX, ended_ = 0;
   std::optional<Gap> too_short_;
   bool too_short_is_main_ = false, gpu_process_was_judged_ = false;

@@ -340,7 +340,8 @@ class Writer {
       return;
     }
     finding_.summary = fmt::format(
-        "A context has moved across {}, and the driver keeps {} for each: {} so far, with every call balanced.",
+        "{} moved across {}, and the driver keeps {} for each: {} so far, with every call balanced.",
+        finding_.contexts.count > 1 ? count_text(finding_.contexts.count, "context") + " have" : "A context has",
         threads, size_text(*cause_.bytes_per_thread), grown());
     finding_.evidence = thread_evidence();
   }

@@ -1,0 +1,232 @@
+// Lays the report out for page.html.mustache, which escapes every text. The page has no script and loads nothing.
+#include <algorithm>
+#include <kainjow/mustache.hpp>
+
+#include "page_template.h"
+#include "report/model/words.h"
+#include "report/render/forms.h"
+#include "report/render/phrases.h"
+
+namespace gpuleak {
+namespace {
+
+using Data = kainjow::mustache::data;
+using List = kainjow::mustache::list;
+
+constexpr size_t kShownFindings = 30, kShownAccounts = 6, kShownPeers = 16, kColours = 6;
+
+Data texts(std::initializer_list<std::pair<const char*, std::string>> fields) {
+  Data data;
+  for (const auto& [name, text] : fields) data.set(name, printable(text));
+  return data;
+}
+
+std::string number(double value) { return fmt::format("{:.2f}", value); }
+std::string colour(size_t index) { return fmt::format("c{}", index % kColours); }
+
+std::string points(const std::vector<uint64_t>& values, uint64_t top) {
+  std::string text;
+  for (size_t index = 0; index < values.size(); ++index)
+    text += fmt::format("{:.1f},{:.1f} ", 100.0 * index / std::max<size_t>(values.size() - 1, 1),
+                        100 - 97.0 * std::min(values[index], top) / std::max<uint64_t>(top, 1));
+  return text;
+}
+
+Data chart(const Plot& plot, const std::string& note) {
+  const uint64_t top = plot.values.empty() ? 0 : std::ranges::max(plot.values);
+  return texts(
+      {{"caption", fmt::format("0 to {}{}", plot.unit == "bytes" ? size_text(top) : std::to_string(top), note)},
+       {"line", points(plot.values, top)},
+       {"from", duration_text(plot.from_seconds)},
+       {"to", duration_text(plot.to_seconds)}});
+}
+
+Data turns_chart(const std::vector<Turn>& turns) {
+  std::map<uint32_t, size_t> rows;
+  std::map<std::string, size_t> contexts;
+  const double from = turns.front().from_seconds, to = std::ranges::max(turns, {}, &Turn::to_seconds).to_seconds;
+  for (const Turn& turn : turns) rows.try_emplace(turn.thread, rows.size());
+  List spans;
+  for (const Turn& turn : turns) {
+    const double scale = 100 / std::max(to - from, 1e-9), height = 100.0 / rows.size();
+    spans.push_back(texts({{"colour", colour(contexts.try_emplace(turn.context, contexts.size()).first->second)},
+                           {"x", number((turn.from_seconds - from) * scale)},
+                           {"y", number(rows[turn.thread] * height)},
+                           {"width", number(std::max(1.0, (turn.to_seconds - turn.from_seconds) * scale))},
+                           {"height", number(std::max(2.0, 0.8 * height))}}));
+  }
+  Data data = texts({{"caption", fmt::format("Who held the context: a row for each of {}, a colour for each context",
+                                             count_text(rows.size(), "thread"))},
+                     {"from", duration_text(from)},
+                     {"to", duration_text(to)}});
+  data.set("spans", spans);
+  return data;
+}
+
+Data stack_data(const char* name, const Stack& stack) {
+  List frames;
+  for (const Frame& frame : stack) {
+    frames.push_back(texts({{"text", frame_text(frame)}}));
+    frames.back().set("user", frame.user);
+  }
+  Data data = texts({{"name", name}});
+  data.set("frames", frames);
+  return data;
+}
+
+List peers_of(const Finding& finding, const Report& report) {
+  const auto size = [](const Finding& one) {
+    return one.live.bytes.value_or(0) != 0 ? one.live.bytes.value_or(0) : one.live.objects.value_or(0);
+  };
+  List peers;
+  for (const Finding& peer : report.findings) {
+    if (finding.peers.count < 2 || peers.size() == kShownPeers || !are_peers(finding, peer)) continue;
+    peers.push_back(
+        texts({{"name", (peer.rank ? fmt::format("rank {}", *peer.rank) : fmt::format("pid {}", peer.pid)) +
+                            (peer.device ? fmt::format(", GPU {}", *peer.device) : "")},
+               {"share", number(100.0 * size(peer) / std::max<uint64_t>(size(finding), 1))},
+               {"size", peer.live.bytes.value_or(0) != 0 ? size_text(size(peer)) : std::to_string(size(peer))}}));
+  }
+  return peers;
+}
+
+Data finding_data(const Finding& finding, const Report& report) {
+  Data data = texts({{"severity", name_of(finding.severity)},
+                     {"label", label_text(finding)},
+                     {"title", title(finding) + where_text(finding)},
+                     {"summary", finding.summary}});
+  if (finding.culprit) {
+    Data culprit = texts({{"place", culprit_text(*finding.culprit)}});
+    if (finding.culprit->source) culprit.set("source", printable(*finding.culprit->source));
+    data.set("culprit", culprit);
+  }
+  List details, stacks;
+  const auto detail = [&details](const char* name, const std::string& text) {
+    details.push_back(texts({{"name", name}, {"text", text}}));
+  };
+  detail("Fix", finding.advice);
+  detail("Evidence", finding.evidence);
+  if (finding.threads.count > 1) detail("On", involved_text(finding));
+  for (const Holding& part : finding.includes) detail("With", holding_text(part));
+  if (!finding.stack.empty()) stacks.push_back(stack_data("Stack", finding.stack));
+  if (finding.threads.started_by) stacks.push_back(stack_data("Who starts the threads", *finding.threads.started_by));
+  data.set("details", details);
+  data.set("stacks", stacks);
+  data.set("plot", chart(finding.plot, rate_text(finding).empty() ? "" : ", +" + rate_text(finding)));
+  if (!finding.turns.empty()) data.set("turns", turns_chart(finding.turns));
+  data.set("has_peers", finding.peers.count > 1);
+  data.set("peers", peers_of(finding, report));
+  return data;
+}
+
+// Each layer is drawn over the sum of those above it, so the tallest comes first.
+Data account_data(const Account& account) {
+  Data data = chart(account.plot, ". The line is the meter; grey is what was not traced.");
+  const uint64_t top = account.plot.values.empty() ? 0 : std::ranges::max(account.plot.values);
+  const auto area = [top](const std::string& name, const std::vector<uint64_t>& values) {
+    return texts({{"colour", name}, {"points", "0,100 " + points(values, top) + "100,100"}});
+  };
+  std::vector<uint64_t> sum(account.plot.values.size());
+  std::map<std::string, std::string> colours;
+  List areas, parts;
+  for (const auto& [name, layer] : account.layers) {
+    for (size_t at = 0; at < std::min(sum.size(), layer.values.size()); ++at)
+      sum[at] = std::min(sum[at] + layer.values[at], account.plot.values[at]);
+    areas.push_back(area(colours[name] = colour(areas.size()), sum));
+  }
+  areas.push_back(area("rest", account.plot.values));
+  for (const auto& [name, bytes] : account.parts) {
+    std::string shown = name;
+    std::ranges::replace(shown, '_', ' ');
+    const std::string layer = name == "torch_stranded" ? "torch_cache" : name;
+    if (bytes != 0 || name == "unexplained")
+      parts.push_back(texts({{"name", shown},
+                             {"size", size_text(bytes)},
+                             {"colour", colours.contains(layer) ? colours[layer] : "rest"}}));
+  }
+  data.set("title",
+           fmt::format("{} memory of process {}{}", account.meter == "resident" ? "Host" : account_title(account),
+                       account.pid,
+                       account.seconds_until_full ? ": full in " + duration_text(*account.seconds_until_full) : ""));
+  data.set("total", size_text(account.meter_bytes));
+  data.set("areas", List(areas.rbegin(), areas.rend()));
+  data.set("parts", parts);
+  return data;
+}
+
+// The stacks are sorted, so those that share a caller are neighbours.
+Data flame_data(const GrowingStacks& stacks) {
+  constexpr size_t kRow = 20, kDeepest = 40;
+  double total = 0;
+  for (const auto& stack : stacks) total += static_cast<double>(stack.second);
+  List boxes;
+  size_t depth = 0;
+  for (size_t drawn = 1; drawn != 0 && depth < kDeepest; depth += drawn != 0 ? 1 : 0) {
+    drawn = 0;
+    double left = 0;
+    for (auto first = stacks.begin(), next = first; first != stacks.end(); first = next) {
+      const bool reaches = first->first.size() > depth;
+      const auto shares_frame = [&](const auto& frames) {
+        return reaches && frames.size() > depth &&
+               std::equal(frames.begin(), frames.begin() + depth + 1, first->first.begin());
+      };
+      double width = 0;
+      do width += 100 * static_cast<double>(next->second) / total;
+      while (++next != stacks.end() && shares_frame(next->first));
+      if (reaches)
+        boxes.push_back(texts({{"name", first->first[depth]},
+                               {"top", std::to_string(depth * kRow)},
+                               {"left", number(left)},
+                               {"width", number(width)}}));
+      drawn += reaches ? 1 : 0;
+      left += width;
+    }
+  }
+  Data data = texts({{"height", std::to_string(depth * kRow)}});
+  data.set("boxes", boxes);
+  return data;
+}
+
+}  // namespace
+
+std::string to_html(const Report& report) {
+  std::vector<std::string> versions{"gpuleak " + report.version};
+  for (const auto& [name, version] : report.versions) versions.push_back(join({name, version}, " "));
+  Data page = texts({{"verdict", name_of(report.verdict)},
+                     {"word", verdict_word(report.verdict)},
+                     {"headline", headline(report)},
+                     {"command", command_text(report.command)},
+                     {"coverage", coverage_text(report)},
+                     {"versions", join(versions, " · ")}});
+  List gaps, failures, findings, notes, accounts, remarks;
+  for (const Gap& gap : report.gaps) gaps.push_back(texts({{"cause", gap.cause}, {"remedy", gap.remedy}}));
+  for (const Process& process : report.processes) {
+    for (const FailedAllocation& failure : process.failed_allocations) {
+      List held;
+      for (const Holding& holding : failure.held) held.emplace_back(printable(holding_text(holding)));
+      failures.emplace_back(texts({{"text", failure_text(failure)}})).set("held", held);
+    }
+  }
+  for (const Finding* finding : distinct_findings(report)) {
+    if (finding->severity != Severity::note && findings.size() < kShownFindings) {
+      findings.push_back(finding_data(*finding, report));
+    } else {
+      notes.emplace_back(printable(name_of(finding->kind) + ": " + brief_text(*finding)));
+    }
+  }
+  for (const Account* account : telling_accounts(report, false))
+    if (accounts.size() < kShownAccounts) accounts.push_back(account_data(*account));
+  for (const std::string& remark : all_remarks(report)) remarks.emplace_back(printable(remark));
+  for (const auto& [name, list] : {std::pair{"gaps", &gaps},
+                                   {"failures", &failures},
+                                   {"findings", &findings},
+                                   {"notes", &notes},
+                                   {"accounts", &accounts},
+                                   {"remarks", &remarks}})
+    page.set(name, *list);
+  page.set("has_notes", !notes.empty());
+  if (const GrowingStacks stacks = growing_stacks(report); !stacks.empty()) page.set("flame", flame_data(stacks));
+  return kainjow::mustache::mustache(kPageTemplate).render(page);
+}
+
+}  // namespace gpuleak

@@ -1,0 +1,88 @@
+#include <algorithm>
+#include <cstring>
+
+#include "report/model/words.h"
+#include "report/render/forms.h"
+#include "report/render/phrases.h"
+
+namespace gpuleak {
+namespace {
+
+constexpr size_t kRoomForFindings = 40'000, kLongestLine = 300, kShownFrames = 30, kShownRows = 8;
+
+std::string clipped(std::string_view text) {
+  return printable(text.substr(0, kLongestLine)) + (text.size() > kLongestLine ? "…" : "");
+}
+
+std::string prose(std::string_view text) {
+  std::string safe;
+  for (const char letter : printable(text.substr(0, 4 * kLongestLine))) {
+    const bool is_markup = std::strchr("\\`*_[]|~#!$", letter) != nullptr;
+    safe += letter == '<'   ? "&lt;"
+            : letter == '>' ? "&gt;"
+            : letter == '&' ? "&amp;"
+            : letter == '@' ? "@&#8203;"
+                            : (is_markup ? "\\" : "") + std::string(1, letter);
+  }
+  return safe;
+}
+
+std::string block(const std::vector<std::string>& lines) {
+  std::string text, fence = "```";
+  for (const std::string& line : lines) text += clipped(line) + '\n';
+  while (text.find(fence) != text.npos) fence += '`';
+  return fmt::format("{0}text\n{1}{0}\n\n", fence, text);
+}
+
+std::string stack_block(const Stack& stack) {
+  std::vector<std::string> lines;
+  for (const Frame& frame : stack)
+    if (lines.size() < kShownFrames) lines.push_back(frame_text(frame));
+  return block(lines);
+}
+
+std::string section(const Finding& finding) {
+  std::string text = fmt::format("### {}: {}\n\n{}\n\n", prose(label_text(finding)),
+                                 prose(title(finding) + where_text(finding)), prose(finding.summary));
+  if (finding.culprit) text += block({culprit_text(*finding.culprit), "    " + finding.culprit->source.value_or("")});
+  if (!rate_text(finding).empty())
+    text += fmt::format("- **Rate:** {} {}\n", sparkline(finding.plot, 24), prose(rate_text(finding)));
+  for (size_t index = 0; index < std::min(finding.includes.size(), kShownRows); ++index)
+    text += "- **With:** " + prose(holding_text(finding.includes[index])) + '\n';
+  if (finding.threads.count != 0) text += "- **On:** " + prose(involved_text(finding)) + '\n';
+  text += fmt::format("- **Evidence:** {}\n- **Advice:** {}\n- **Id:** {}\n\n", prose(finding.evidence),
+                      prose(finding.advice), prose(finding.id));
+  if (!finding.stack.empty()) text += "Stack, innermost first:\n\n" + stack_block(finding.stack);
+  if (finding.threads.started_by) text += "The threads were started by:\n\n" + stack_block(*finding.threads.started_by);
+  return text;
+}
+
+}  // namespace
+
+std::string to_markdown(const Report& report) {
+  std::string text = fmt::format("## gpuleak: {}\n\n{}\n\n{}", verdict_word(report.verdict), prose(headline(report)),
+                                 block({command_text(report.command)}));
+  for (size_t index = 0; index < std::min(report.gaps.size(), kShownRows); ++index)
+    text += fmt::format("> {} {}\n\n", prose(report.gaps[index].cause), prose(report.gaps[index].remedy));
+  size_t left_out = 0;
+  for (const Finding* finding : distinct_findings(report)) {
+    if (finding->severity == Severity::note) continue;
+    left_out += text.size() > kRoomForFindings / 2 ? 1 : 0;
+    if (left_out == 0) text += section(*finding);
+  }
+  if (left_out != 0) text += fmt::format("{} left out; the JSON report has all.\n\n", count_text(left_out, "finding"));
+
+  if (!report.accounts.empty()) text += "### Account\n\n";
+  for (size_t index = 0; index < std::min(report.accounts.size(), kShownRows); ++index)
+    text += fmt::format("- **{}, pid {}:** {}\n", account_title(report.accounts[index]), report.accounts[index].pid,
+                        prose(account_text(report.accounts[index])));
+  text += "\n### Set-up\n\n| Component | Version |\n|---|---|\n| gpuleak | " + prose(report.version) + " |\n";
+  for (const auto& [name, version] : report.versions) text += fmt::format("| {} | {} |\n", prose(name), prose(version));
+  text += '\n' + prose(coverage_text(report)) + '\n';
+  const std::vector<std::string> remarks = all_remarks(report);
+  for (size_t index = 0; index < std::min(remarks.size(), kShownRows); ++index)
+    text += '\n' + prose(remarks[index]) + '\n';
+  return text;
+}
+
+}  // namespace gpuleak
