@@ -163,6 +163,8 @@ void ObjectGraph::remove_link(uint32_t index) {
 bool ObjectGraph::restore(const ObjectRecord& record) {
   if (!is_known(record.resource) || record.resource == Resource::none || record.site > history_.sites().size())
     return false;
+  // Not every byte is a bool.
+  if (*reinterpret_cast<const uint8_t*>(&record.named) > 1) return false;
   if (record.named && find(record.key) != 0) return false;
   objects_[insert(record)].deferred = record.references == 0 && record.site != 0;
   return true;

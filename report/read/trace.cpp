@@ -126,6 +126,28 @@ std::string read_records(Trace& trace, Bytes records, const Window& window) {
   return fmt::format("it is damaged at byte {}", sizeof(FileHeader) + records.size() - cursor.remaining());
 }
 
+// The judge adds these figures up as doubles and turns them back, which is safe only well short of 2^64.
+void refuse_if_absurd(Trace& trace) {
+  constexpr uint64_t kLatest = uint64_t{1} << 60, kLargest = uint64_t{1} << 50;  // 36 years, and 1 PiB
+  const History& history = trace.ledger->history();
+  const Totals& totals = trace.ledger->totals();
+  uint64_t latest = std::max({totals.last_time, totals.last_tick_time, totals.last_host_tick_time}), largest = 0;
+  for (const Epoch& epoch : history.epochs()) {
+    latest = std::max(latest, epoch.start);
+    largest = std::max({largest, epoch.ticks, epoch.work, epoch.steps, epoch.host_ticks});
+  }
+  for (const Site& site : history.sites()) largest = std::max({largest, site.live.objects, site.live.bytes});
+  for (const Point& point : history.points()) {
+    largest = std::max({largest, point.low_bytes, point.high_bytes, point.last_bytes});
+    // A request that failed can be of any size.
+    if (history.sites()[point.site - 1].key.measure == Measure::held)
+      largest = std::max(largest, point.largest_request);
+  }
+  if (latest <= kLatest && largest <= kLargest) return;
+  trace.ledger = std::make_unique<Ledger>();
+  trace.damage = "it claims an absurd size or time";
+}
+
 void parse(Trace& trace, Bytes header_bytes, Bytes file, const Window& window) {
   FileHeader header;
   if (!Record{{}, header_bytes}.read(header) || file.size() < sizeof header || header.magic != kMagic) {
@@ -201,9 +223,13 @@ Trace read_trace(const std::filesystem::path& path, const Window& window) {
   parse(trace, file.header(), file.contents(), window);
   const bool has_young = std::ranges::count(trace.notes, NoteCode::young_table, &Note::code) != 0;
   if (has_young && trace.damage.empty() && trace.ledger->totals().exited == 0) trace.damage = read_young_objects(trace);
+  refuse_if_absurd(trace);
   return trace;
 }
 
-void parse_trace(Trace& trace, Bytes file, const Window& window) { parse(trace, file, file, window); }
+void parse_trace(Trace& trace, Bytes file, const Window& window) {
+  parse(trace, file, file, window);
+  refuse_if_absurd(trace);
+}
 
 }  // namespace gpuleak

@@ -147,7 +147,11 @@ State* open_state() {
 
 int fold_trace(State& state) {
   state.was_folded = true;
-  return replace_file(state, [&](TraceFile& folded) { return fold(state.file, folded); });
+  // A checkpoint can be larger than its log, which is then the one to keep.
+  return replace_file(state, [&](TraceFile& folded) {
+    const int error = fold(state.file, folded);
+    return error == 0 && folded.length() > settings.max_trace_size ? kTraceTooLarge : error;
+  });
 }
 
 // At once while that costs little, and never more than a quarter of a second of events behind.
@@ -268,8 +272,9 @@ void settle_trace() {
   const Locked locked(state.lock);
   if (state.phase != Phase::recording) return;
   state.has_exited = true;
-  if (const int error = state.was_folded || state.young != nullptr ? fold_trace(state) : state.file.sync())
-    stop(state, error);
+  // This fold only saves room: if it fails, the log is still whole.
+  const int fold_error = state.was_folded || state.young != nullptr ? fold_trace(state) : 0;
+  if (const int error = fold_error == ENOENT ? fold_error : state.file.sync()) stop(state, error);
 }
 
 void define(RecordType type, Bytes payload) {
