@@ -1,4 +1,4 @@
-foreach(folder corpus unit simulator programs)
+foreach(folder corpus unit simulator programs benchmarks)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()

@@ -3,8 +3,8 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(libunwind REQUIRED IMPORTED_TARGET libunwind)
 
 add_executable(gpuleak_unit_tests
-  checkpoint_test.cpp damage_test.cpp ledger_test.cpp native_walker_test.cpp page_map_test.cpp verdict_test.cpp
-  words_test.cpp)
+  checkpoint_test.cpp damage_test.cpp ledger_test.cpp native_walker_test.cpp page_map_test.cpp stack_memo_test.cpp
+  verdict_test.cpp words_test.cpp)
 target_link_libraries(gpuleak_unit_tests PRIVATE gpuleak_report gpuleak_runtime PkgConfig::libunwind)
 target_compile_options(gpuleak_unit_tests PRIVATE -O1)
 set_target_properties(gpuleak_unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
@@ -19,3 +19,12 @@ else()
 endif()
 
 add_test(NAME unit COMMAND gpuleak_unit_tests)
+
+add_executable(gpuleak_recorder_stress recorder_stress.cpp)
+target_link_libraries(gpuleak_recorder_stress PRIVATE gpuleak_runtime)
+set_target_properties(gpuleak_recorder_stress PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+add_test(NAME recorder COMMAND gpuleak_recorder_stress)
+
+add_library(walker_check MODULE walker_check.cpp)
+target_link_libraries(walker_check PRIVATE gpuleak_runtime gpuleak_guest PkgConfig::libunwind)
+set_target_properties(walker_check PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

@@ -1,0 +1,35 @@
+"""At each of the recorder's limits the job runs on, and the report says what was lost."""
+
+import pytest
+from cuda_programs import DRIVER, books, held
+from harness import MIB, PROGRAMS
+
+
+def assert_stopped_by(outcome, limit):
+    assert outcome.report["command_status"] == 0
+    assert outcome.stderr.count("gpuleak: stopped recording") == 1
+    assert outcome.verdict != "clean"
+    assert any(limit in gap["cause"] for gap in outcome.report["gaps"])
+
+
+@pytest.mark.parametrize("way", [[], ["--no-map"]], ids=["mapped", "pwrite"])
+def test_trace_size(gpuleak, way):
+    outcome = gpuleak.run(PROGRAMS / "churn", "hoard", "exit", options=["--max-trace-size", "256KiB", *way], env=DRIVER)
+    assert_stopped_by(outcome, "--max-trace-size")
+    (trace,) = outcome.traces.glob("*.gpuleak")
+    assert trace.stat().st_size <= MIB / 2
+
+
+def test_balanced_work_never_reaches_the_trace_size(gpuleak):
+    options = ["--max-trace-size", "256KiB"]
+    gpuleak.run(PROGRAMS / "churn", "balanced", "exit", options=options, env=DRIVER).assert_clean()
+
+
+def test_sites(gpuleak):
+    assert_stopped_by(gpuleak.run(PROGRAMS / "crowd", 260_000, 260_000), "250,000 sites")
+
+
+def test_stack_depth(gpuleak):
+    outcome = gpuleak.run(PROGRAMS / "churn", "deep", "exit", env=DRIVER)
+    assert held(outcome) == books(outcome)
+    assert any("were cut" in note for note in outcome.report["coverage"]["thread"]["notes"])
