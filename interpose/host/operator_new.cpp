@@ -51,6 +51,7 @@ template <class... Rest>
 [[gnu::always_inline]] inline void* allocate(Operator<void*(size_t, Rest...)>& next, size_t size, Rest... rest) {
   using Kind = typename std::remove_reference_t<decltype(next)>::Kind;
   const Kind kind = next.kind();
+  if (kind != Kind::allocators_own) countdowns.caller_of_new = __builtin_return_address(0);
   if (kind == Kind::built_on_malloc) return next.get()(size, rest...);
   if (kind == Kind::missing) {
     const size_t alignment = alignment_in(rest...);

@@ -16,7 +16,7 @@ constinit thread_local Countdowns countdowns{};
 namespace {
 
 constexpr int kDensestLevel = 12, kFirstLevel = 15, kThinnestLevel = 24;
-constexpr int32_t kCallsPerReview = 64;
+constexpr int32_t kMostCallsPerReview = 64;
 constexpr int64_t kReviewGap = 20'000'000;
 
 // A bucket may be sampled once a gap, and may save up a few samples for a burst.
@@ -32,7 +32,7 @@ struct Bucket {
 };
 std::array<Bucket, kBuckets> buckets;
 std::atomic<int64_t> gap{4 * kShortestGap}, budget_paid_until;
-std::atomic<int> lowest_level{kFirstLevel};
+std::atomic<int> lowest_level{kFirstLevel}, lowest_for_memory{kDensestLevel};
 std::atomic<bool> sampled_any, environment_was_ready;
 
 int level_of(const Bucket& bucket) {
@@ -47,12 +47,30 @@ void redraw(uint8_t bucket) {
   countdowns.bytes[bucket] = static_cast<int32_t>(-std::log(uniform) * (1 << level));
 }
 
+bool has_time_to_spare(int64_t now) {
+  return budget_paid_until != 0 && budget_paid_until < now - kSavedTime * kTimePerBudget / 2;
+}
+
+// After a costly phase, such as an import, samples may be too rare to bring the rate back by themselves.
+void recover(int64_t now) {
+  if (!has_time_to_spare(now)) return;
+  const bool is_rested = budget_paid_until < now - kSavedTime * kTimePerBudget;
+  gap = is_rested ? kShortestGap : std::max(gap / 2, kShortestGap);
+  if (const int lowest = lowest_level; lowest > kFirstLevel)
+    lowest_level = std::max({is_rested ? 0 : lowest - 2, kFirstLevel, lowest_for_memory.load()});
+}
+
 // A bucket that was hot and has cooled would wait long for its next sample. Redrawing adds no bias, since the
 // distribution has no memory.
 void review() {
   const auto now = static_cast<int64_t>(clock_ns(CLOCK_MONOTONIC_COARSE));
-  if (now < static_cast<int64_t>(countdowns.next_review)) return;
+  // A thread that seldom allocates must look at the clock in fewer calls.
+  const bool is_due = now >= static_cast<int64_t>(countdowns.next_review);
+  countdowns.calls_per_review = is_due ? 0 : std::min(2 * countdowns.calls_per_review + 1, kMostCallsPerReview);
+  countdowns.calls = std::min(countdowns.calls, countdowns.calls_per_review);
+  if (!is_due) return;
   if (std::exchange(countdowns.next_review, now + kReviewGap) == 0) return;
+  recover(now);
   for (size_t index = 0; index < kBuckets; ++index) {
     Bucket& bucket = buckets[index];
     const int64_t unused = (now - bucket.paid_until) / gap;
@@ -88,7 +106,7 @@ uint64_t draw_weight(size_t size, uint8_t bucket) {
     weight = static_cast<uint64_t>(bytes / -std::expm1(-bytes / (1 << countdowns.level[bucket])));
     redraw(bucket);
   }
-  if (countdowns.calls < 0) countdowns.calls = kCallsPerReview;
+  if (countdowns.calls < 0) countdowns.calls = kMostCallsPerReview;
   // What a driver allocates inside a hooked call belongs to that call's object.
   if (this_thread.busy) return 0;
   const OwnWork own_work;
@@ -100,20 +118,20 @@ uint64_t draw_weight(size_t size, uint8_t bucket) {
 void account_for_sample(uint8_t index, uint64_t began_ns, size_t live_samples) {
   const auto now = static_cast<int64_t>(clock_ns(CLOCK_MONOTONIC));
   int64_t budget = std::max(budget_paid_until.load(), now - kSavedTime * kTimePerBudget);
-  const bool has_time_to_spare = budget_paid_until != 0 && budget < now - kSavedTime * kTimePerBudget / 2;
   budget += std::min<int64_t>(now - static_cast<int64_t>(began_ns), kSavedTime / 8) * kTimePerBudget;
   int lowest = lowest_level;
   if (budget > now) {
     gap = std::min(gap * 2, kLongestGap);
     lowest = gap == kLongestGap ? lowest + 1 : std::max(lowest, kFirstLevel);
     budget = now - kSavedTime * kTimePerBudget / 8;
-  } else if (has_time_to_spare) {
+  } else if (has_time_to_spare(now)) {
     gap = std::max(gap / 2, kShortestGap);
     --lowest;
   }
   budget_paid_until = budget;
   const int for_memory = kDensestLevel + 2 * static_cast<int>(std::bit_width(live_samples / kManyLiveSamples));
-  lowest_level = std::clamp(lowest, std::min(for_memory, kThinnestLevel), kThinnestLevel);
+  lowest_for_memory = std::min(for_memory, kThinnestLevel);
+  lowest_level = std::clamp(lowest, lowest_for_memory.load(), kThinnestLevel);
 
   Bucket& bucket = buckets[index];
   int64_t paid = std::max(bucket.paid_until.load(), now - kSavedSamples * gap) + gap;

@@ -10,6 +10,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 namespace gpuleak {
 
@@ -17,15 +18,18 @@ inline constexpr size_t kBuckets = 256;
 
 struct Countdowns {
   std::array<int32_t, kBuckets> bytes;
-  int32_t calls;
+  int32_t calls, calls_per_review;
   std::array<uint8_t, kBuckets> level;  // log2 of the mean that each was drawn with; 0 if it has not been
   uint64_t random, next_review;
+  // Who called an operator new that is about to call malloc. Without it all of C++ would share one caller.
+  const void* caller_of_new;
 };
 extern constinit thread_local Countdowns countdowns;
 
 inline uint8_t bucket_of(size_t size, const void* caller) {
   const uint32_t quarter_octave = std::bit_cast<uint32_t>(static_cast<float>(static_cast<int64_t>(size))) >> 21;
-  return ((reinterpret_cast<uintptr_t>(caller) + quarter_octave) * 0x9e3779b97f4a7c15) >> 56;
+  const auto outer = reinterpret_cast<uintptr_t>(std::exchange(countdowns.caller_of_new, nullptr));
+  return ((reinterpret_cast<uintptr_t>(caller) + outer + quarter_octave) * 0x9e3779b97f4a7c15) >> 56;
 }
 
 inline int32_t counted_size(size_t size) { return static_cast<int32_t>(std::min<size_t>(size, 1 << 30)); }

@@ -1,5 +1,6 @@
 #include "report/verdict/evidence.h"
 
+#include <algorithm>
 #include <map>
 
 namespace gpuleak {
@@ -38,10 +39,13 @@ bool is_negligible(const Sites& wall, SiteId id) {
   return true;
 }
 
-// CPython takes arenas of one size, for whichever line happens to need room.
-bool is_python_arena(const Site& site, const Origin& origin) {
-  return site.key.resource == Resource::mmap && origin.provenance.in_interpreter &&
-         (site.last_request == 1 << 20 || site.last_request == 256 << 10);
+// CPython takes arenas of one size, for whichever line happens to need room, even from inside an extension.
+bool is_python_arena(const Site& site, Stacks& stacks) {
+  if (site.key.resource != Resource::mmap || (site.last_request != 1 << 20 && site.last_request != 256 << 10))
+    return false;
+  const Stack& frames = stacks.frames(site.key.stack);
+  const auto python = std::ranges::find(frames, Language::python, &Frame::language);
+  return python != frames.end() && std::none_of(frames.begin(), python, [](const Frame& frame) { return frame.user; });
 }
 
 }  // namespace
@@ -62,7 +66,7 @@ Evidence::Evidence(const Trace& trace, Symbols& symbols, const LaunchRecord* lau
     if (named.resource.empty()) continue;
     // The line that makes a pool grow is rarely the one that fills it.
     const bool is_pooled =
-        named.resource == "segment" || (is_python_arena(sites[id], origin(id)) && !origin(id).provenance.at_import);
+        named.resource == "segment" || (is_python_arena(sites[id], stacks) && !origin(id).provenance.at_import);
     const std::string line =
         is_pooled
             ? "pool"

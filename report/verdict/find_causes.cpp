@@ -252,7 +252,7 @@ Plot plot_of(const Series& series, const Timeline& timeline, Quantity quantity, 
   size_t from = first_slot;
   for (int index = 1; index <= kValues; ++index) {
     const double until = plot.from_seconds + (plot.to_seconds - plot.from_seconds) * index / kValues;
-    const size_t to = std::clamp(timeline.slot_at_second(until), std::min(from, last_slot), last_slot);
+    const size_t to = std::clamp(timeline.slot_at_second(until), std::min(first_slot, last_slot), last_slot);
     double highest = from > to ? series[to].last : 0;
     for (; from <= to; ++from) highest = std::max(highest, series[from].high);
     plot.values.push_back(static_cast<uint64_t>(std::max(highest, 0.0)));

@@ -25,6 +25,15 @@ bool is_pinned(const SiteKey& key) { return traits(key.resource).name == "pinned
 // A software renderer keeps these on the host too.
 bool is_any_memory(const SiteKey& key) { return key.resource != Resource::tensor; }
 
+// A child that leaves by exit() takes apart what it inherited, and so copies it, in a few bursts.
+bool was_teardown(const Cause& copying, const Trace& trace) {
+  constexpr int kSteadyWindows = 20;
+  constexpr double kLongestTeardown = 15;
+  const Growth& growth = copying.growth;
+  const bool is_steady = growth.windows_risen >= kSteadyWindows && growth.windows_risen >= 0.9 * growth.windows;
+  return trace.ledger->totals().exited != 0 && !is_steady && copying.last_rise - copying.first_rise < kLongestTeardown;
+}
+
 }  // namespace
 
 HostMeter::HostMeter(Evidence& evidence) : evidence_(evidence), timeline_(timeline_of(evidence)) {
@@ -105,7 +114,9 @@ void HostMeter::add_causes(std::vector<Cause>& causes) const {
   const bool has_leak =
       std::ranges::any_of(causes, [](const Cause& cause) { return severity_of(cause) == Severity::error; });
   if (evidence_.trace.process->forked != 0)
-    if (auto copying = growth_of(copied_, Kind::copy_on_write, kSmallestGrowth)) causes.push_back(std::move(*copying));
+    if (auto copying = growth_of(copied_, Kind::copy_on_write, kSmallestGrowth);
+        copying && !was_teardown(*copying, evidence_.trace))
+      causes.push_back(std::move(*copying));
 
   // Any leak costs some host memory besides, and is not reported twice.
   auto cause = has_leak ? std::nullopt : growth_of(resident_, Kind::unexplained, kSmallestGrowth);

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from readings import Reading, cross_check, driver_growth, meter
+from readings import Reading, cross_check, driver_growth, meter, workspace
 
 SOURCES = Path(__file__).resolve().parent / "programs"
 MIB = 1 << 20
@@ -53,6 +53,7 @@ CUPTI = Program("cupti", SOURCES / "runtime.cu", ("nvcc",), ("-Xlinker", "--no-a
 SERVER = Program("server", SOURCES / "server.cu", ("nvcc",))
 MIGRATION = Program("migration", SOURCES / "migration.cu", ("nvcc",), ("-lEGL", "-lOpenGL"))
 FRAMEWORKS = Program("frameworks", SOURCES / "frameworks.py")
+TRAINING = Program("training", SOURCES / "training.py")
 
 NATIVE_BYTES = STEPS * 4 * MIB
 # Containers often mount NVIDIA's EGL driver without the file that tells the loader of it.
@@ -71,6 +72,13 @@ def framework(name, mark, **environment):
     """A pool chooses how many blocks it takes, and rounds them up."""
     size = STEPS * 16 * MIB
     return Case(name, FRAMEWORKS, mark, "device_memory", size, objects=None, tolerance=0.15, environment=environment)
+
+
+def pytorch(allocator, mark, resource="tensor", size=MIB):
+    setting = {"native": "", "expandable": "expandable_segments:True", "async": "backend:cudaMallocAsync"}[allocator]
+    expected = {"bytes": STEPS * size, "objects": None, "tolerance": 0.05, "domain": "torch"}
+    environment = {"PYTORCH_CUDA_ALLOC_CONF": setting}
+    return Case(f"pytorch/{allocator}/{mark}", TRAINING, mark, resource, environment=environment, **expected)
 
 
 CASES = [
@@ -101,9 +109,22 @@ CASES = [
     ),
     Case("server/workspace", SERVER, "workspace", "device_memory", NATIVE_BYTES, "cudaMalloc", kind="thread_growth"),
     Case("server/balanced", SERVER, "balanced", "device_memory", reading=driver_growth(None)),
-    framework("pytorch/caching", "pytorch"),
     framework("cupy/pool", "cupy"),
     framework("jax/platform", "jax", XLA_PYTHON_CLIENT_ALLOCATOR="platform"),
-    framework("pytorch/expandable", "pytorch", PYTORCH_CUDA_ALLOC_CONF="expandable_segments:True"),
-    framework("pytorch/async", "pytorch", PYTORCH_CUDA_ALLOC_CONF="backend:cudaMallocAsync"),
+    pytorch("native", "outputs"),
+    pytorch("expandable", "outputs"),
+    pytorch("async", "outputs"),
+    Case(
+        "pytorch/workspace",
+        TRAINING,
+        "outputs",
+        "tensor",
+        domain="torch",
+        environment={"TORCH_CUBLAS_WORKSPACE_CACHE": "1"},
+        reading=workspace(),
+    ),
+    pytorch("native", "graph"),
+    pytorch("native", "view"),
+    pytorch("native", "small", size=4096),
+    pytorch("native", "pinned", "pinned_memory"),
 ]

@@ -12,7 +12,7 @@ from pathlib import Path
 from cases import CASES
 from compare import FAIL, NOT_RUN, PASS, Row, expectation
 from kit import Kit
-from runner import DOCTOR, Runner
+from runner import DOCTOR, OVERHEAD, Runner
 
 ROOT = Path(__file__).resolve().parents[2]
 SECONDS = 450
@@ -47,9 +47,9 @@ def pack(kit):
     return EXIT_INCOMPLETE if missing else 0
 
 
-def print_table(cases, runner, with_doctor=False):
+def print_table(cases, runner, with_doctor=False, with_overhead=False):
     """Row by row, so that a check that is cut short has said what it knew."""
-    case_width = max(len(case.name) for case in [*cases, DOCTOR])
+    case_width = max(len(case.name) for case in [*cases, DOCTOR, OVERHEAD])
     expected_width = max((len(expectation(case, "leak")) for case in cases), default=0)
     widths = (case_width, len("fixed"), len(NOT_RUN), expected_width, 0)
 
@@ -59,7 +59,8 @@ def print_table(cases, runner, with_doctor=False):
     show(Row("case", "twin", "result", "expected", "found"))
     results = Counter()
     doctor = [runner.check_doctor()] if with_doctor else []
-    for row in chain(doctor, chain.from_iterable(map(runner.check, cases))):
+    overhead = [runner.check_overhead()] if with_overhead else []
+    for row in chain(doctor, overhead, chain.from_iterable(map(runner.check, cases))):
         show(row)
         results[row.result] += 1
     print(f"\n{results[PASS]} passed, {results[FAIL]} failed, {results[NOT_RUN]} not run")
@@ -77,8 +78,8 @@ def main():
         return any(word in case.name for word in options.words or [""])
 
     cases = list(filter(is_chosen, CASES))
-    if not cases and not is_chosen(DOCTOR):
-        parser.error(f"no such case; there are: {', '.join(case.name for case in [DOCTOR, *CASES])}")
+    if not cases and not is_chosen(DOCTOR) and not is_chosen(OVERHEAD):
+        parser.error(f"no such case; there are: {', '.join(case.name for case in [DOCTOR, OVERHEAD, *CASES])}")
 
     kit = Kit(ROOT / "build-gpu-kit")
     if options.pack:
@@ -91,7 +92,7 @@ def main():
     print(f"GPU:     {'; '.join(gpus) or 'nvidia-smi shows none'}")
     print(f"Log:     {log_path}\n")
     with log_path.open("w") as log:
-        return print_table(cases, Runner(kit, log, SECONDS), is_chosen(DOCTOR))
+        return print_table(cases, Runner(kit, log, SECONDS), is_chosen(DOCTOR), is_chosen(OVERHEAD))
 
 
 if __name__ == "__main__":

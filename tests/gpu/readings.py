@@ -37,6 +37,18 @@ def meter(planted_bytes):
     return Reading(f"an account with cuda {planted_bytes // MIB} MiB", take)
 
 
+def workspace():
+    def take(report):
+        account = next((account for account in report["accounts"] if account["device"] == 0), None)
+        if account is None:
+            return NOT_RUN, f"no account. {notes(report, 'driver')}"
+        parts = {name: size for name, size in account["parts"].items() if size}
+        found = " + ".join(f"{name} {size / MIB:.1f} MiB" for name, size in parts.items())
+        return PASS if {"tensors", "cublas_workspace"} <= parts.keys() else FAIL, found
+
+    return Reading("an account with tensors and cublas_workspace", take)
+
+
 def cross_check(planted_objects):
     def take(report):
         check = report["coverage"]["cuda"]["cupti"]

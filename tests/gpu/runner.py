@@ -2,20 +2,23 @@
 
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 from types import SimpleNamespace
 
-from cases import NVIDIA_EGL
+from cases import NVIDIA_EGL, SOURCES
 from compare import FAIL, NOT_RUN, PASS, STATUS_OF_VERDICT, Row, compare, expectation
 
 TWINS = ("leak", "fixed")
 MOST_SECONDS_A_RUN = 90
 DOCTOR = SimpleNamespace(name="doctor", environment=NVIDIA_EGL)
+OVERHEAD = SimpleNamespace(name="pytorch/overhead", environment={}, script=SOURCES / "training_step.py")
 
 
 class Stopped(Exception):
@@ -57,6 +60,27 @@ class Runner:
         except Stopped as stop:
             result, found = stop.result, str(stop)
         return Row(DOCTOR.name, "", result, "nothing missed", found)
+
+    def check_overhead(self):
+        """Records the cost, and sets no limit on it. The two kinds of run alternate, and the best of each counts."""
+        command = [sys.executable, OVERHEAD.script]
+        plain, traced = [], []
+        try:
+            for _ in range(2):
+                plain.append(self._time_step(command, NOT_RUN))
+                with tempfile.TemporaryDirectory(prefix="gpu-check-") as folder:
+                    traced.append(self._time_step(self.kit.traced(command, ["--output", folder]), FAIL))
+            before, after = min(plain), min(traced)
+            result, found = PASS, f"{before * 1e3:.2f} ms a step, {after * 1e3:.2f} traced: {after / before - 1:+.1%}"
+        except Stopped as stop:
+            result, found = stop.result, str(stop)
+        return Row(OVERHEAD.name, "", result, "clean, and its cost", found)
+
+    def _time_step(self, command, result_if_failed):
+        status, output = self._run(OVERHEAD, command)
+        if status != 0:
+            raise Stopped(result_if_failed, last_words(status, output))
+        return float(re.search(r"seconds a step: (\S+)", output)[1])
 
     def _try_untraced(self, case):
         if reason := self.kit.why_missing(case.program):

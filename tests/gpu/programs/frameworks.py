@@ -7,15 +7,6 @@ STEPS = 60
 BYTES = 16 << 20  # large enough for a pool to ask the driver for each one
 
 
-def pytorch():
-    import torch
-
-    def step():
-        return torch.ones(BYTES, dtype=torch.uint8, device="cuda")  # pytorch
-
-    return step
-
-
 def cupy():
     import cupy
 
@@ -37,7 +28,7 @@ def jax():
 
 
 def main(case, twin):
-    step = {"pytorch": pytorch, "cupy": cupy, "jax": jax}[case]()
+    step = {"cupy": cupy, "jax": jax}[case]()
     step()  # the first one loads kernels
     kept = []
     for _ in range(STEPS):

@@ -1,14 +1,17 @@
-"""train.py CASE...: a training loop with the named habits. A line that a leak is blamed on ends in its case's name."""
+"""train.py CASE...: a training loop with the named habit. A line that a leak is blamed on ends in its case's name.
+
+Each case has a process of its own, and prints its name and pid. They are forked, so that PyTorch is imported once.
+"""
 
 import collections
+import os
 import sys
 import time
 
 import torch
+import torch._dynamo  # or else each process's optimizer would import it
 
 STEPS = 60
-model = torch.nn.Sequential(torch.nn.Linear(512, 512), torch.nn.ReLU(), torch.nn.Linear(512, 8)).cuda()
-optimizer = torch.optim.Adam(model.parameters())
 kept = []
 window = collections.deque(maxlen=8)
 
@@ -48,6 +51,11 @@ def gradients(step):
     kept.append(weight.grad)
 
 
+def streams(step):
+    with torch.cuda.stream(torch.cuda.Stream(priority=-(step % 2))):
+        torch.mm(model[0].weight, model[0].weight)  # streams
+
+
 def batch_sizes(step):
     train(int(torch.randint(16, 8192, ())))
 
@@ -72,9 +80,24 @@ def evaluation(step):
         kept[:] = [torch.cat(results)]
 
 
+def choose_case(names):
+    """Returns in one process for each name, one after the other."""
+    for name in names[:-1]:
+        if os.fork() == 0:
+            return name
+        assert os.wait()[1] == 0, name
+    return names[-1]
+
+
+case = choose_case(sys.argv[1:])
+print(case, os.getpid(), flush=True)
 torch.manual_seed(0)
+model = torch.nn.Sequential(torch.nn.Linear(512, 512), torch.nn.ReLU(), torch.nn.Linear(512, 8)).cuda()
+optimizer = torch.optim.Adam(model.parameters())
 for number in range(STEPS):
     train()
-    for name in sys.argv[1:]:
-        globals()[name](number)
+    globals()[case](number)
     time.sleep(0.003)
+# Python's teardown copies most of a child's pages, which takes seconds. One such child is enough to test.
+if case in sys.argv[2:-1]:
+    os._exit(0)
