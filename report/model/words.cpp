@@ -80,7 +80,10 @@ std::string short_function(std::string_view name) {
 
 std::string place_text(const Culprit& culprit) {
   if (!culprit.file) return short_function(culprit.function.value_or("a function with no name"));
-  return culprit.line ? fmt::format("{}:{}", base_name(*culprit.file), *culprit.line) : base_name(*culprit.file);
+  std::string name = base_name(*culprit.file);
+  if (const size_t slash = culprit.file->rfind('/'); name == "__init__.py" && slash != std::string::npos)
+    name = join({base_name(culprit.file->substr(0, slash)), name}, "/");
+  return culprit.line ? fmt::format("{}:{}", name, *culprit.line) : name;
 }
 
 std::string place_text(const Stack& stack) {

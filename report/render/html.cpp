@@ -1,6 +1,7 @@
 // Lays the report out for page.html.mustache, which escapes every text. The page has no script and loads nothing.
 #include <algorithm>
 #include <kainjow/mustache.hpp>
+#include <span>
 
 #include "page_template.h"
 #include "report/model/words.h"
@@ -41,7 +42,9 @@ Data chart(const Plot& plot, const std::string& note) {
        {"to", duration_text(plot.to_seconds)}});
 }
 
-Data turns_chart(const std::vector<Turn>& turns) {
+Data turns_chart(const std::vector<Turn>& all) {
+  constexpr size_t kShownTurns = 12;
+  const auto turns = std::span(all).last(std::min(all.size(), kShownTurns));
   std::map<uint32_t, size_t> rows;
   std::map<std::string, size_t> contexts;
   const double from = turns.front().from_seconds, to = std::ranges::max(turns, {}, &Turn::to_seconds).to_seconds;
@@ -51,12 +54,12 @@ Data turns_chart(const std::vector<Turn>& turns) {
     const double scale = 100 / std::max(to - from, 1e-9), height = 100.0 / rows.size();
     spans.push_back(texts({{"colour", colour(contexts.try_emplace(turn.context, contexts.size()).first->second)},
                            {"x", number((turn.from_seconds - from) * scale)},
-                           {"y", number(rows[turn.thread] * height)},
+                           {"y", number(100 - (rows[turn.thread] + 1) * height)},
                            {"width", number(std::max(1.0, (turn.to_seconds - turn.from_seconds) * scale))},
                            {"height", number(std::max(2.0, 0.8 * height))}}));
   }
-  Data data = texts({{"caption", fmt::format("Who held the context: a row for each of {}, a colour for each context",
-                                             count_text(rows.size(), "thread"))},
+  Data data = texts({{"caption", fmt::format("Who held the context, in the last {}: a row for each thread",
+                                             count_text(turns.size(), "turn"))},
                      {"from", duration_text(from)},
                      {"to", duration_text(to)}});
   data.set("spans", spans);
@@ -121,7 +124,7 @@ Data finding_data(const Finding& finding, const Report& report) {
 
 // Each layer is drawn over the sum of those above it, so the tallest comes first.
 Data account_data(const Account& account) {
-  Data data = chart(account.plot, ". The line is the meter; grey is what was not traced.");
+  Data data = chart(account.plot, ". The line is the meter; grey is the rest.");
   const uint64_t top = account.plot.values.empty() ? 0 : std::ranges::max(account.plot.values);
   const auto area = [top](const std::string& name, const std::vector<uint64_t>& values) {
     return texts({{"colour", name}, {"points", "0,100 " + points(values, top) + "100,100"}});
@@ -129,7 +132,10 @@ Data account_data(const Account& account) {
   std::vector<uint64_t> sum(account.plot.values.size());
   std::map<std::string, std::string> colours;
   List areas, parts;
-  for (const auto& [name, layer] : account.layers) {
+  std::vector<std::pair<std::string, Plot>> layers(account.layers.begin(), account.layers.end());
+  if (const auto context = account.parts.find("context"); context != account.parts.end())
+    layers.insert(layers.begin(), {"context", {.values = std::vector<uint64_t>(sum.size(), context->second)}});
+  for (const auto& [name, layer] : layers) {
     for (size_t at = 0; at < std::min(sum.size(), layer.values.size()); ++at)
       sum[at] = std::min(sum[at] + layer.values[at], account.plot.values[at]);
     areas.push_back(area(colours[name] = colour(areas.size()), sum));

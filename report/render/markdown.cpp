@@ -17,12 +17,12 @@ std::string clipped(std::string_view text) {
 std::string prose(std::string_view text) {
   std::string safe;
   for (const char letter : printable(text.substr(0, 4 * kLongestLine))) {
-    const bool is_markup = std::strchr("\\`*_[]|~#!$", letter) != nullptr;
+    if (std::strchr("\\`*_[]|~#!$", letter) != nullptr) safe += '\\';
     safe += letter == '<'   ? "&lt;"
             : letter == '>' ? "&gt;"
             : letter == '&' ? "&amp;"
             : letter == '@' ? "@&#8203;"
-                            : (is_markup ? "\\" : "") + std::string(1, letter);
+                            : std::string(1, letter);
   }
   return safe;
 }

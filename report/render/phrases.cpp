@@ -17,7 +17,7 @@ bool saw_gpu(const Report& report) {
 }
 
 std::string counted(const Report& report, Severity severity) {
-  const auto count = std::ranges::count(report.findings, severity, &Finding::severity);
+  const auto count = std::ranges::count(distinct_findings(report), severity, &Finding::severity);
   return count == 0 ? "" : count_text(count, name_of(severity));
 }
 
@@ -50,7 +50,7 @@ std::string command_text(const std::vector<std::string>& command) {
 
 std::string headline(const Report& report) {
   std::vector<std::string> parts;
-  if (report.verdict == Verdict::leak) {
+  if (report.verdict == Verdict::leak && !report.findings.empty()) {
     const Finding& worst = report.findings.front();
     const char* cause = worst.kind == Kind::thread_migration ? " as a context moves to new threads"
                         : worst.kind == Kind::thread_growth  ? " as threads come and go"
@@ -96,7 +96,9 @@ std::string label_text(const Finding& finding) {
                                                                     : " (in the baseline)");
 }
 
-std::string where_text(const Finding& finding) { return finding.peers.who.empty() ? "" : ", " + finding.peers.who; }
+std::string where_text(const Finding& finding) {
+  return finding.peers.who.empty() ? "" : fmt::format(" ({})", finding.peers.who);
+}
 
 std::string culprit_text(const Culprit& culprit) {
   return (culprit.file ? fmt::format("{}:{} in ", *culprit.file, culprit.line.value_or(0)) : "") +
@@ -179,10 +181,11 @@ std::string coverage_text(const Report& report) {
   for (const auto& [domain, coverage] : report.coverage) (coverage.seen ? seen : unseen).push_back(domain);
   const auto running = std::ranges::count(report.processes, "running", &Process::state);
   return fmt::format(
-      "Seen: {}. Not seen: {}. {}{}, {}.", seen.empty() ? "nothing" : join(seen, ", "),
+      "Seen: {}. Not seen: {}. {}{}, {}{}.", seen.empty() ? "nothing" : join(seen, ", "),
       unseen.empty() ? "nothing" : join(unseen, ", "),
       count_text(report.processes.size() - std::ranges::count(report.processes, "helper", &Process::role), "process"),
-      running != 0 ? fmt::format(" ({} running)", running) : "", duration_text(report.seconds));
+      running != 0 ? fmt::format(" ({} running)", running) : "", duration_text(report.seconds),
+      report.versions.contains("gpu") ? ", on " + report.versions.at("gpu") : "");
 }
 
 std::string sparkline(const Plot& plot, size_t width) {

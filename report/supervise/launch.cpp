@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstring>
 #include <functional>
+#include <utility>
 
 #include "report/model/words.h"
 #include "report/read/job.h"
@@ -123,13 +124,16 @@ class Chore {
     if (now < due_) return due_ - now;
     const uint64_t used = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     work();
-    const uint64_t cost = clock_ns(CLOCK_THREAD_CPUTIME_ID) - used;
+    // The lesser of two, so that one slow round leaves no hole in the readings.
+    const uint64_t took = clock_ns(CLOCK_THREAD_CPUTIME_ID) - used,
+                   cost = std::min(took, std::exchange(last_took_, took));
     due_ = now + std::max(std::clamp((now - started_) / kTimesPerAge, shortest_gap_, longest_gap_), kGapPerCost * cost);
     return due_ - now;
   }
 
  private:
-  uint64_t shortest_gap_, longest_gap_, started_ = clock_ns(CLOCK_MONOTONIC), due_ = started_ + shortest_gap_;
+  uint64_t shortest_gap_, longest_gap_, last_took_ = 0, started_ = clock_ns(CLOCK_MONOTONIC),
+                                        due_ = started_ + shortest_gap_;
 };
 
 void supervise(const Launch& launch, LaunchRecord& record, const Signals& signals) {

@@ -82,7 +82,7 @@ class Comparer {
     } else if (are_workers || (ranks.empty() && processes_ > 1)) {
       parts.push_back(fmt::format("{} {}", are_workers ? "worker" : "process", alike.front()->pid));
     }
-    if (processes.size() == 1 && devices.size() > 1) parts.push_back("devices " + ranges_text(devices));
+    if (processes.size() == 1 && devices.size() > 1) parts.push_back("alike on devices " + ranges_text(devices));
     if (hosts_.size() > 1)
       parts.push_back(hosts.size() == 1 ? "on " + *hosts.begin() : "on " + count_text(hosts.size(), "host"));
     return join(parts, ", ");

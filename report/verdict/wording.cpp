@@ -179,7 +179,8 @@ class Writer {
 
   void advise_on_host_leak() {
     const Provenance& provenance = evidence_.origin(cause_.site()).provenance;
-    const auto innermost_user = std::ranges::find_if(finding_.stack, &Frame::user);
+    const auto innermost_user =
+        std::ranges::find_if(finding_.stack, [](const Frame& frame) { return frame.user && frame.line; });
     if (provenance.in_torch) {
       finding_.advice =
           "Something keeps these tensors, or a graph that holds them. Keep loss.item() or out.detach() instead, or "
