@@ -1,6 +1,6 @@
 """Times `gpuleak report` on more and more ranks' traces, and prints its peak memory and its rows of text.
 
-Each rank is recorded by a launcher of its own, as under srun. Every rank leaks, and one in 256 leaks four times more.
+Each rank is a real process, recorded by the library alone. Every rank leaks, and one in 256 leaks four times more.
 """
 
 import argparse
@@ -14,14 +14,14 @@ from pathlib import Path
 BUILD = Path(os.environ.get("GPULEAK_BUILD", Path(__file__).resolve().parents[2] / "build")).resolve()
 GPULEAK = BUILD / "bin/gpuleak"
 LEAK = 23
-RANKS_AT_ONCE = 32
+RANKS_AT_ONCE = 24
 LOST_BYTES = [str((128 if rank == 5 else 32) << 10) for rank in range(256)]
 
 
 def record(folder, ranks):
     def launch(rank):
-        command = [GPULEAK, "run", "--fail-on", "none", "-o", folder, "--", BUILD / "tests/programs/rank", "RANK"]
-        subprocess.run(command + LOST_BYTES, env={**os.environ, "RANK": str(rank)}, capture_output=True, check=True)
+        env = {"LD_PRELOAD": BUILD / "lib/libgpuleak.so", "GPULEAK_OUTPUT": folder, "RANK": str(rank)}
+        subprocess.run([BUILD / "tests/programs/rank", "RANK", *LOST_BYTES], env=env, check=True)
 
     with ThreadPoolExecutor(RANKS_AT_ONCE) as pool:
         list(pool.map(launch, ranks))
@@ -30,7 +30,9 @@ def record(folder, ranks):
 def report(folder):
     """Returns the seconds that it took, its resource usage and its text."""
     began = time.monotonic()
-    with subprocess.Popen([GPULEAK, "report", folder], stdout=subprocess.PIPE, text=True) as job:
+    with subprocess.Popen(
+        [GPULEAK, "report", folder], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+    ) as job:
         text = job.stdout.read()
         _, status, usage = os.wait4(job.pid, 0)
     assert os.waitstatus_to_exitcode(status) == LEAK, text

@@ -17,7 +17,7 @@
   } while (0)
 
 int main(int argc, char** argv) {
-  if (argc < 2 || (strcmp(argv[1], "leak") && strcmp(argv[1], "fixed"))) {
+  if (argc < 2 || (strcmp(argv[1], "leak") != 0 && strcmp(argv[1], "fixed") != 0)) {
     fprintf(stderr, "usage: %s leak|fixed [steps]\n", argv[0]);
     return 2;
   }
