@@ -2,7 +2,7 @@
 
 Times are CPU seconds, the least of several runs; the variants take turns, so that load falls on all alike. A cost per
 unit is the slope between a short run and a long one, which leaves start-up out. The second process in which
-heaptrack interprets its trace is not counted against it.
+heaptrack interprets its trace counts toward no target.
 """
 
 import argparse
@@ -11,7 +11,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,30 +28,35 @@ HEAPTRACKED = {"LD_PRELOAD": str(HEAPTRACK / "libheaptrack_preload.so"), "DUMP_H
 MEMRAY = [sys.executable, "-m", "memray", "run", "--native", "--quiet", "--force", "-o", "memray.bin"]
 
 
-@dataclass
+@dataclass(order=True)
 class Usage:
     seconds: float
+    interpreter_seconds: float
     output: str
 
 
-def interpreter():
-    """What heaptrack's launcher puts at the other end of the pipe."""
-    return subprocess.Popen(f"exec {HEAPTRACK}/libexec/heaptrack_interpret <pipe >/dev/null 2>&1", shell=True)
+def wait_for(process):
+    """Its CPU seconds."""
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    return usage.ru_utime + usage.ru_stime
 
 
 def run(command, env=None):
     if env is TRACED:
         shutil.rmtree("traces", ignore_errors=True)
-    with interpreter() if env is HEAPTRACKED else nullcontext(), tempfile.TemporaryFile("w+") as output:
-        job = subprocess.Popen(
-            list(map(str, command)), env={**ENVIRONMENT, **(env or {})}, stdout=output, stderr=output
-        )
-        _, status, usage = os.wait4(job.pid, 0)
-        job.returncode = os.waitstatus_to_exitcode(status)
+    # What heaptrack's launcher puts at the other end of its pipe.
+    interpret = f"exec {HEAPTRACK}/libexec/heaptrack_interpret <pipe >/dev/null 2>&1"
+    interpreter = subprocess.Popen(interpret, shell=True) if env is HEAPTRACKED else None
+    with tempfile.TemporaryFile("w+") as output:
+        job = subprocess.Popen(map(str, command), env={**ENVIRONMENT, **(env or {})}, stdout=output, stderr=output)
+        seconds = wait_for(job)
         output.seek(0)
         if job.returncode != 0:
+            if interpreter:
+                interpreter.kill()
             sys.exit(f"{command} failed:\n{output.read()}")
-        return Usage(usage.ru_utime + usage.ru_stime, output.read())
+        return Usage(seconds, wait_for(interpreter) if interpreter else 0, output.read())
 
 
 def peak_mib(command, env=None):
@@ -63,15 +67,21 @@ def peak_mib(command, env=None):
     return int(run(["time", "-f", "%M", "env", *variables, *command]).output.split()[-1]) / 1024
 
 
+def fastest(rounds, *variants):
+    """The fastest run of each (command, environment)."""
+    return [min(runs) for runs in zip(*([run(*variant) for variant in variants] for _ in range(rounds)))]
+
+
 def least(rounds, *variants):
-    """The least CPU time of each (command, environment)."""
-    return [min(times) for times in zip(*([run(*variant).seconds for variant in variants] for _ in range(rounds)))]
+    return [usage.seconds for usage in fastest(rounds, *variants)]
 
 
 def added_per_unit(rounds, program, env, units, arguments):
+    """Seconds in the program's own process, and in heaptrack's interpreter."""
     variants = [([program, *arguments(count)], tracer) for tracer in (None, env) for count in (48, 48 + units)]
-    bare_short, bare_long, short, long = least(rounds, *variants)
-    return ((long - short) - (bare_long - bare_short)) / units
+    bare_short, bare_long, short, long = fastest(rounds, *variants)
+    added = (long.seconds - short.seconds) - (bare_long.seconds - bare_short.seconds)
+    return added / units, (long.interpreter_seconds - short.interpreter_seconds) / units
 
 
 def row(work, figures, target=None, met=None):
@@ -79,9 +89,10 @@ def row(work, figures, target=None, met=None):
 
 
 def against_heaptrack(work, rounds, units, arguments, share):
-    ours = added_per_unit(rounds, CUDA, TRACED, units, arguments)
-    theirs = added_per_unit(rounds, MALLOC, HEAPTRACKED, units, arguments)
+    ours, _ = added_per_unit(rounds, CUDA, TRACED, units, arguments)
+    theirs, interpreter = added_per_unit(rounds, MALLOC, HEAPTRACKED, units, arguments)
     figures = f"+{ours * 1e6:.3f} us, heaptrack +{theirs * 1e6:.3f} us, ratio {ours / theirs:.3f}"
+    figures += f" ({ours / (theirs + interpreter):.3f} with its interpreter)"
     row(work, figures, f"1/{share}", ours <= theirs / share)
 
 
@@ -91,9 +102,9 @@ def pairs(rounds):
 
 
 def threads(rounds):
-    against_heaptrack("new thread", rounds, 4000, lambda count: [4 * count, 1, 4], 15)
-    few, many = (peak_mib([CUDA, 4 * count, 1, 4], TRACED) for count in (30_000, 90_000))
-    row("peak memory after 30,000 and 90,000 threads", f"{few:.1f} and {many:.1f} MiB")
+    against_heaptrack("new thread", rounds, 2000, lambda count: [4 * count, 1, 4], 15)
+    few, many = (peak_mib([CUDA, 4 * count, 1, 4], TRACED) for count in (20_000, 60_000))
+    row("peak memory after 20,000 and 60,000 threads", f"{few:.1f} and {many:.1f} MiB")
 
 
 def python(rounds):
