@@ -26,7 +26,9 @@ def test_balanced_work_never_reaches_the_trace_size(gpuleak):
 
 
 def test_sites(gpuleak):
-    assert_stopped_by(gpuleak.run(PROGRAMS / "crowd", 260_000, 260_000), "250,000 sites")
+    # The limit is checked at a fold, so the first one has to come after the last site.
+    outcome = gpuleak.run(PROGRAMS / "crowd", 700_000, 250_001, options=["--fold-after", "64MiB"])
+    assert_stopped_by(outcome, "250,000 sites")
 
 
 def test_stack_depth(gpuleak):
