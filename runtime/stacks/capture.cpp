@@ -42,6 +42,9 @@ struct Hasher {
 class Describer {
  public:
   bool begin(const char* call, const void* real) {
+    frames_.resize(0);
+    text_.resize(0);
+    module_.reset();
     if (!frames_.make_room(kMaxNativeFrames + kMaxPythonFrames + 4) || !text_.make_room(4 * sizeof(Path))) return false;
     frames_.push({});  // its second half becomes the StackRecord
     const auto library = module_at(reinterpret_cast<uintptr_t>(real));
@@ -134,12 +137,29 @@ class Describer {
   uint64_t module_id_ = 0;
 };
 
-[[gnu::noinline]] uint64_t describe_stack(const char* call, const void* real) {
-  Describer describer;
+uint64_t describe_with(Describer& describer, const char* call, const void* real) {
   if (!describer.begin(call, real)) return 0;
   walk_native(describer);
   walk_python(describer);
   return describer.finish();
+}
+
+// Mapping a describer's buffers costs more than describing a stack, so one is kept, even past the static destructors.
+constinit union Kept {
+  constexpr Kept() : describer() {}
+  ~Kept() {}
+  Describer describer;
+} kept;
+std::atomic<bool> kept_is_taken;
+
+[[gnu::noinline]] uint64_t describe_stack(const char* call, const void* real) {
+  if (kept_is_taken.exchange(true)) {
+    Describer describer;
+    return describe_with(describer, call, real);
+  }
+  const uint64_t id = describe_with(kept.describer, call, real);
+  kept_is_taken = false;
+  return id;
 }
 
 }  // namespace

@@ -16,7 +16,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-#define FRAME __attribute__((noipa))
+#define FRAME __attribute__((noipa))  // NOLINT(clang-diagnostic-unknown-attributes)
 #define KEEP(x) __asm__ volatile("" : : "r"(x) : "memory")
 enum { SITES = 48, LINKS = 16, MAX_THREADS = 256, FIXED_FRAMES = 5 };
 

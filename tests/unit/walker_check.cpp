@@ -26,7 +26,7 @@ std::atomic<uint64_t> mallocs, stacks, frames, recalled, different;
   uint64_t hash = 1;
   int frame = 1;
   bool same = true;
-  for (; const uintptr_t pc = walker.next(lesson); ++frame) {
+  for (uintptr_t pc = 0; (pc = walker.next(lesson)) != 0; ++frame) {
     hash = mix(hash, pc);
     same = same && (frame >= count || reinterpret_cast<uintptr_t>(reference[frame]) - pc <= 1);
   }
