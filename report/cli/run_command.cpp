@@ -42,6 +42,10 @@ struct RunCommand {
 
   int run() {
     const Launch launch = prepare();
+    // A form may be meant to go into the trace folder.
+    std::error_code error;
+    if (!folder.empty() && std::filesystem::create_directories(folder, error))
+      std::filesystem::permissions(folder, std::filesystem::perms::owner_all, error);
     reporting.check();
     reporting.save_symbols();
     const LaunchRecord record = run_traced(launch);

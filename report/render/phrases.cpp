@@ -77,9 +77,8 @@ std::string headline(const Report& report) {
 }
 
 std::string title(const Finding& finding) {
-  std::string resource = finding.resource;
+  std::string resource = finding.domain == "driver" ? "memory" : finding.resource;
   std::ranges::replace(resource, '_', ' ');
-  if (finding.domain == "driver") resource = "memory";
   return fmt::format("{}{}{}", finding.domain == resource ? "" : finding.domain + " ", resource,
                      finding.device ? fmt::format(" on device {}", *finding.device) : "");
 }
@@ -106,9 +105,9 @@ std::string culprit_text(const Culprit& culprit) {
 }
 
 std::string brief_text(const Finding& finding) {
-  return fmt::format(
-      "{}{}: {}", title(finding), finding.culprit ? " at " + place_text(*finding.culprit) : "",
-      finding.severity == Severity::error || finding.excused_by ? "+" + rate_text(finding) : finding.summary);
+  return fmt::format("{}{}: {}", title(finding), finding.culprit ? " at " + place_text(*finding.culprit) : "",
+                     finding.severity == Severity::error || finding.excused_by ? fmt::format("+{}", rate_text(finding))
+                                                                               : finding.summary);
 }
 
 std::string rate_text(const Finding& finding) {
