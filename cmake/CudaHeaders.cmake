@@ -2,6 +2,9 @@
 # Also sets GPULEAK_CUDA_ROOT, the folder that holds include/ and cudart's lib/ or lib64/.
 execute_process(COMMAND "${PROJECT_SOURCE_DIR}/scripts/locate" cuda
                 OUTPUT_VARIABLE located_cuda OUTPUT_STRIP_TRAILING_WHITESPACE)
+if(SKBUILD)
+  find_path(GPULEAK_CUDA_ROOT include/cudaTypedefs.h PATH_SUFFIXES nvidia/cu13 NO_CMAKE_SYSTEM_PATH)
+endif()
 if(NOT GPULEAK_CUDA_ROOT)
   set(GPULEAK_CUDA_ROOT "${located_cuda}" CACHE PATH "Folder that holds include/cuda.h" FORCE)
 endif()

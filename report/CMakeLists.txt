@@ -6,7 +6,9 @@ pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw libelf)
 
 file(GLOB sources CONFIGURE_DEPENDS model/*.cpp policy/*.cpp read/*.cpp render/*.cpp symbols/*.cpp verdict/*.cpp)
 add_library(gpuleak_report STATIC ${sources})
-target_link_libraries(gpuleak_report PUBLIC gpuleak_ledger nlohmann_json::nlohmann_json spdlog::spdlog PkgConfig::libdw)
+# A wheel cannot carry a shared spdlog, which would need a newer libstdc++ than old systems have.
+target_link_libraries(gpuleak_report PUBLIC gpuleak_ledger nlohmann_json::nlohmann_json PkgConfig::libdw
+  $<IF:$<BOOL:${SKBUILD}>,spdlog::spdlog_header_only,spdlog::spdlog>)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS render/page.html.mustache)
 file(READ render/page.html.mustache page)
 file(CONFIGURE OUTPUT page_template.h CONTENT "constexpr const char* kPageTemplate = R\"page(@page@)page\";\n" @ONLY)

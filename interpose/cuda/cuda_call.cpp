@@ -67,6 +67,7 @@ void CudaCall::after_call() {
   if (is_meter_starved()) read_meters_now();
   if (this_thread.used_cuda || result != CUDA_SUCCESS || current_context() == 0) return;
   this_thread.used_cuda = true;
+  claim_lane();
   made({.op = Op::first_use, .resource = Resource::device_memory});
 }
 

@@ -14,17 +14,15 @@
 
 namespace gpuleak {
 
-template <size_t kCount, class Meaning, class CallType, class Arguments>
-[[gnu::always_inline]] inline void apply_leading(Meaning meaning, CallType& call, const Arguments& arguments) {
-  [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-    if constexpr (std::is_invocable_v<Meaning, CallType&, std::tuple_element_t<kIndex, Arguments>...>) {
-      meaning(call, std::get<kIndex>(arguments)...);
-    } else {
-      static_assert(kCount > 0, "the meaning does not fit the function's parameters");
-      apply_leading<kCount - 1>(meaning, call, arguments);
-    }
+template <class Meaning, class CallType, class Arguments, size_t... kIndex>
+[[gnu::always_inline]] inline void apply_leading(Meaning meaning, CallType& call, const Arguments& arguments,
+                                                 std::index_sequence<kIndex...>) {
+  if constexpr (std::is_invocable_v<Meaning, CallType&, std::tuple_element_t<kIndex, Arguments>...>) {
+    meaning(call, std::get<kIndex>(arguments)...);
+  } else {
+    static_assert(sizeof...(kIndex) > 0, "the meaning does not fit the function's parameters");
+    apply_leading(meaning, call, arguments, std::make_index_sequence<sizeof...(kIndex) - 1>());
   }
-  (std::make_index_sequence<kCount>());
 }
 
 template <HookRow& kRow, class Pointer, class CallType, auto kMeaning>
@@ -57,7 +55,7 @@ struct Hook<kRow, R (*)(A...), CallType, kMeaning> {
     }
     this_thread.busy = false;
     const OwnWork own_work;
-    if (call.finish()) apply_leading<sizeof...(A)>(kMeaning, call, std::tuple<A...>(arguments...));
+    if (call.finish()) apply_leading(kMeaning, call, std::tuple<A...>(arguments...), std::index_sequence_for<A...>());
     return from_word(call.result);
   }
 

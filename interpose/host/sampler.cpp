@@ -1,5 +1,7 @@
 #include "interpose/host/sampler.h"
 
+#include <pthread.h>
+
 #include <atomic>
 #include <cmath>
 #include <utility>
@@ -20,7 +22,7 @@ constexpr int32_t kMostCallsPerReview = 64;
 constexpr int64_t kReviewGap = 20'000'000;
 
 // A bucket may be sampled once a gap, and may save up a few samples for a burst.
-constexpr int64_t kShortestGap = 1'000'000, kLongestGap = 256'000'000, kSavedSamples = 16;
+constexpr int64_t kShortestGap = 1'000'000, kFirstGap = 4'000'000, kLongestGap = 256'000'000, kSavedSamples = 16;
 // Sampling may take this share of the time, and may save up a little of it.
 constexpr int64_t kTimePerBudget = 100, kSavedTime = 2'000'000;
 constexpr size_t kManyLiveSamples = 8192;
@@ -31,9 +33,21 @@ struct Bucket {
   std::atomic<int8_t> level;  // 0 for the lowest that is allowed
 };
 std::array<Bucket, kBuckets> buckets;
-std::atomic<int64_t> gap{4 * kShortestGap}, budget_paid_until;
+std::atomic<int64_t> gap{kFirstGap}, budget_paid_until, last_sample;
 std::atomic<int> lowest_level{kFirstLevel}, lowest_for_memory{kDensestLevel};
 std::atomic<bool> sampled_any, environment_was_ready;
+
+// A worker must not inherit the thin rate of its parent's imports, nor draw the same numbers as its siblings.
+[[gnu::constructor]] void start_afresh_in_children() {
+  pthread_atfork(nullptr, nullptr, [] {
+    countdowns = {};
+    for (Bucket& bucket : buckets) bucket.paid_until = bucket.level = 0;
+    gap = kFirstGap;
+    budget_paid_until = 0;
+    lowest_level = kFirstLevel;
+    lowest_for_memory = kDensestLevel;
+  });
+}
 
 int level_of(const Bucket& bucket) {
   return std::max<int>(bucket.level.load(std::memory_order_relaxed), lowest_level.load(std::memory_order_relaxed));
@@ -53,7 +67,7 @@ bool has_time_to_spare(int64_t now) {
 
 // After a costly phase, such as an import, samples may be too rare to bring the rate back by themselves.
 void recover(int64_t now) {
-  if (!has_time_to_spare(now)) return;
+  if (budget_paid_until == 0 || (!has_time_to_spare(now) && now - last_sample < kReviewGap)) return;
   const bool is_rested = budget_paid_until < now - kSavedTime * kTimePerBudget;
   gap = is_rested ? kShortestGap : std::max(gap / 2, kShortestGap);
   if (const int lowest = lowest_level; lowest > kFirstLevel)
@@ -129,6 +143,7 @@ void account_for_sample(uint8_t index, uint64_t began_ns, size_t live_samples) {
     --lowest;
   }
   budget_paid_until = budget;
+  last_sample = now;
   const int for_memory = kDensestLevel + 2 * static_cast<int>(std::bit_width(live_samples / kManyLiveSamples));
   lowest_for_memory = std::min(for_memory, kThinnestLevel);
   lowest_level = std::clamp(lowest, lowest_for_memory.load(), kThinnestLevel);

@@ -57,6 +57,7 @@ extern "C" [[gnu::used]] Route route_dlsym(void* handle, const char* name, const
   return {wrap(*row, find_without_us(handle, name, caller), Door::dlsym), nullptr};
 }
 
+#if defined(__x86_64__)
 asm(R"(
   .pushsection .text
   .globl dlsym
@@ -83,6 +84,41 @@ dlsym:
   .size dlsym, . - dlsym
   .popsection
 )");
+#elif defined(__aarch64__)
+// The hint is `bti c`, and a jump through x16 may land on another such pad.
+asm(R"(
+  .pushsection .text
+  .balign 4
+  .globl dlsym
+  .type dlsym, %function
+dlsym:
+  .cfi_startproc
+  hint 34
+  stp x29, x30, [sp, -32]!
+  .cfi_def_cfa_offset 32
+  .cfi_offset x29, -32
+  .cfi_offset x30, -24
+  mov x29, sp
+  stp x0, x1, [sp, 16]
+  mov x2, x30
+  bl route_dlsym
+  mov x16, x1
+  cbz x16, 1f
+  ldp x0, x1, [sp, 16]
+1:
+  ldp x29, x30, [sp], 32
+  .cfi_def_cfa_offset 0
+  .cfi_restore x29
+  .cfi_restore x30
+  cbz x16, 2f
+  br x16
+2:
+  ret
+  .cfi_endproc
+  .size dlsym, . - dlsym
+  .popsection
+)");
+#endif
 
 // Addresses mean something else once a library has gone.
 extern "C" [[gnu::visibility("default")]] int dlclose(void* handle) noexcept {

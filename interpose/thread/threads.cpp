@@ -18,7 +18,9 @@ GPULEAK_REAL(pthread_create);
 GPULEAK_REAL(pthread_join);
 GPULEAK_REAL(pthread_tryjoin_np);
 GPULEAK_REAL(pthread_timedjoin_np);
-GPULEAK_REAL(pthread_clockjoin_np);
+// Spelled out, since glibc's headers have it only from 2.31.
+constinit Borrowed<int (*)(pthread_t, void**, clockid_t, const timespec*)> real_pthread_clockjoin_np(
+    "pthread_clockjoin_np");
 GPULEAK_REAL(pthread_detach);
 GPULEAK_REAL(pthread_setname_np);
 GPULEAK_REAL(thrd_create);
@@ -50,9 +52,9 @@ Handover* take_handover() {
   return nullptr;
 }
 
-// glibc keeps a thread's descriptor within a page of the top of its stack.
+// glibc keeps a thread's descriptor near the top of its stack.
 void set_stack_bounds(size_t size) {
-  const uintptr_t top = pthread_self() / 8 * 8, low = top - size + 4096;
+  const uintptr_t top = pthread_self() / 8 * 8, low = top - size + stack_above_descriptor(size);
   const auto here = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
   if (size == 0 || here < low || here >= top) return;
   this_thread.stack_low = low;

@@ -128,10 +128,10 @@ std::string frame_text(const Frame& frame) {
   return frame.module.value_or("").empty() ? name : fmt::format("{} ({})", name, *frame.module);
 }
 
-std::string involved_text(const Finding& finding) {
+std::string involved_text(const Finding& finding, bool with_starter) {
   std::string threads = count_text(finding.threads.count, "thread");
   if (!finding.threads.names.empty()) threads += fmt::format(" (\"{}\")", finding.threads.names[0]);
-  if (finding.threads.started_by && finding.resource != "thread")
+  if (with_starter && finding.threads.started_by && finding.resource != "thread")
     threads += " started at " + place_text(*finding.threads.started_by);
   if (finding.contexts.count == 0) return threads;
   const bool named = finding.contexts.count == 1 && !finding.contexts.handles.empty();

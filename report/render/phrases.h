@@ -18,7 +18,7 @@ std::string culprit_text(const Culprit& culprit);
 std::string brief_text(const Finding& finding);
 std::string rate_text(const Finding& finding);
 std::string frame_text(const Frame& frame);
-std::string involved_text(const Finding& finding);
+std::string involved_text(const Finding& finding, bool with_starter = true);
 std::string holding_text(const Holding& holding);
 std::string failure_text(const FailedAllocation& failure);
 std::string account_title(const Account& account);

@@ -111,14 +111,15 @@ class TextWriter {
     }
     if (!finding.stack.empty()) stack("stack", finding.stack);
     const bool is_about_threads = finding.kind == Kind::thread_growth || finding.kind == Kind::thread_migration;
-    if ((verbose_ || is_about_threads) && finding.threads.started_by) stack("starter", *finding.threads.started_by);
+    const bool shows_starter = (verbose_ || is_about_threads) && finding.threads.started_by;
+    if (shows_starter) stack("starter", *finding.threads.started_by);
     for (size_t index = 0; index < std::min(finding.includes.size(), limit(1)); ++index) {
       const size_t more = verbose_ ? 0 : finding.includes.size() - 1;
       screen_.clipped_field(index == 0 ? "with" : "", holding_text(finding.includes[index]) +
                                                           (more != 0 ? fmt::format(", and {} more (-v)", more) : ""));
     }
     records(finding);
-    if (finding.threads.count != 0) screen_.field("on", involved_text(finding));
+    if (finding.threads.count != 0) screen_.field("on", involved_text(finding, !shows_starter));
     screen_.field("why", finding.evidence);
     screen_.field("fix", finding.advice);
     if (verbose_) screen_.field("id", finding.id);

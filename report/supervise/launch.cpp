@@ -165,8 +165,7 @@ void supervise(const Launch& launch, LaunchRecord& record, const Signals& signal
 }  // namespace
 
 fs::path library_path() {
-  const fs::path library =
-      (fs::read_symlink("/proc/self/exe").parent_path() / "../lib/libgpuleak.so").lexically_normal();
+  fs::path library = (fs::read_symlink("/proc/self/exe").parent_path() / "../lib/libgpuleak.so").lexically_normal();
   if (!fs::exists(library)) throw UserError("{} is missing; keep bin/ and lib/ side by side", library.string());
   if (library.native().find(':') != std::string::npos)
     throw UserError("{} cannot be preloaded from a path with a colon in it; move it", library.string());

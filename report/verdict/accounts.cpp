@@ -31,7 +31,7 @@ class Accountant {
         has_graphics_(sites_.meter(Meter::graphics, device) != 0),
         meter_(sites_.series(sites_.meter(is_wide_ ? Meter::device_used : Meter::process, device), Quantity::bytes)) {
     for (SiteId id = 1; id <= sites_.count(); ++id)
-      if (const std::string part = part_of(id); !part.empty()) parts_[part].push_back(id);
+      if (std::string part = part_of(id); !part.empty()) parts_[part].push_back(id);
   }
 
   Account draw_up(const std::vector<Cause>& causes) {

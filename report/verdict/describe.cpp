@@ -182,6 +182,7 @@ std::vector<Holding> totals_left(Evidence& evidence) {
     if (more.bytes) total.bytes = total.bytes.value_or(0) + *more.bytes;
   }
   std::vector<Holding> holdings;
+  holdings.reserve(totals.size());
   for (auto& entry : totals) holdings.push_back(std::move(entry.second));
   largest_first(holdings);
   return holdings;

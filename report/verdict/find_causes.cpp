@@ -119,13 +119,25 @@ class GroupJudge {
            level(0) - level(kParts) >= 0.75 * (growth.floor.at(growth.last) - growth.floor.at(growth.warm));
   }
 
+  // Each stretch has its own variance, since the rate of sampling changes: one early sample can outweigh all the rest.
+  static double sampling_error(const Series& samples, const Series& bytes, size_t last_slot, double block) {
+    double variance = 0, total = 0;
+    for (size_t slot = 0; slot <= last_slot; ++slot) {
+      const double gained = bytes[slot].last - (slot == 0 ? 0 : bytes[slot - 1].last);
+      if (gained <= 0) continue;
+      const double count = std::max(1.0, samples[slot].last - (slot == 0 ? 0 : samples[slot - 1].last));
+      variance += gained * std::max(0.0, gained / count - block);
+      total += gained;
+    }
+    return total == 0 ? 0 : std::sqrt(variance * bytes[last_slot].last / total);
+  }
+
   // The ledger counts samples. Each stands for the more blocks, and is the less certain, the smaller its block.
-  static void estimate_blocks(Cause& cause, double block) {
-    const auto bytes = static_cast<double>(*cause.live.bytes),
-               samples = std::max(1.0, static_cast<double>(*cause.live.objects));
-    block = std::clamp(block, 1.0, std::max(1.0, bytes / samples));
+  static void estimate_blocks(Cause& cause, const Series& samples, const Series& levels, size_t slot, double block) {
+    const auto bytes = static_cast<double>(*cause.live.bytes);
+    block = std::clamp(block, 1.0, std::max(1.0, bytes / std::max(1.0, static_cast<double>(*cause.live.objects))));
     cause.bytes_error =
-        static_cast<uint64_t>(bytes * std::sqrt(std::max(0.0, 1 - samples * block / std::max(bytes, 1.0)) / samples));
+        static_cast<uint64_t>(sampling_error(samples, levels, std::min(slot, levels.size() - 1), block));
     cause.live.objects = std::llround(bytes / block);
     if (cause.rate.bytes_per_second) cause.rate.objects_per_second = *cause.rate.bytes_per_second / block;
     if (cause.rate.bytes_per_step) cause.rate.objects_per_step = *cause.rate.bytes_per_step / block;
@@ -163,7 +175,8 @@ class GroupJudge {
       const Level level = sites_.level_in(id, at);
       return std::tuple(bytes_by_line[evidence_.origin(id).key], level.bytes, level.objects);
     });
-    if (key_.resource == Resource::heap) estimate_blocks(cause, static_cast<double>(sites_[sites[0]].last_request));
+    if (key_.resource == Resource::heap)
+      estimate_blocks(cause, objects, bytes, at, static_cast<double>(sites_[sites[0]].last_request));
     cause.sites = std::move(sites);
     return cause;
   }

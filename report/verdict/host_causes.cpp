@@ -12,14 +12,21 @@ constexpr double kSmallestNote = 4 << 20, kSmallestHighWater = 64 << 20;
 // What builds up within one library call, or in a tool such as a compiler, is its result, unless it goes on this long.
 constexpr double kLongestJob = 600;
 
+// In steps where there are marks, so that idling after the last one does not count.
+bool ended_early(const Cause& cause, Evidence& evidence) {
+  const Timeline& timeline = evidence.sites.timeline();
+  const auto first = timeline[cause.growth.first].steps, last = timeline[cause.growth.last].steps;
+  if (last > first) return 3 * (last - first) < timeline.end().steps - first;
+  return 3 * (cause.last_rise - cause.first_rise) < evidence.end_seconds() - cause.first_rise;
+}
+
 std::optional<Excuse> excuse_for(const Cause& cause, Evidence& evidence) {
   const uint64_t stack = evidence.sites[cause.site()].key.stack;
   const Provenance& provenance = evidence.stacks.origin(stack).provenance;
   const double lasted = cause.last_rise - cause.first_rise;
   const double grown =
       std::min(static_cast<double>(*cause.live.bytes), 1.5 * lasted * cause.rate.bytes_per_second.value_or(0));
-  if (provenance.at_import || lasted < kShortestLeak || 3 * lasted < evidence.end_seconds() - cause.first_rise)
-    return Excuse::set_up;
+  if (provenance.at_import || lasted < kShortestLeak || ended_early(cause, evidence)) return Excuse::set_up;
   if (grown < kSmallestLeak || cause.rate.bytes_per_second < kSlowestLeak) return Excuse::creeping;
   const bool has_marks = evidence.sites.timeline().end().steps > 0;
   if (lasted < kLongestJob && !has_marks &&

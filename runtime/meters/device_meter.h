@@ -18,7 +18,7 @@ struct MeterSignals {
   struct alignas(64) Calls {
     std::atomic<uint32_t> begun, ended;
   };
-  std::array<Calls, 16> calls;  // by thread, to keep threads off each other's cache lines
+  std::array<Calls, kLanes> calls;
 };
 extern MeterSignals meter_signals;
 
@@ -32,13 +32,21 @@ void read_meters_now();
 class Unsettling {
  public:
   // Counted even before the meter runs: its first reading, which is taken as the context's cost, may fall in this call.
-  Unsettling() : calls_(meter_signals.calls[this_thread.id % meter_signals.calls.size()]) { ++calls_.begun; }
+  Unsettling() : lane_(this_thread.lane) { count(meter_signals.calls[lane_].begun); }
   Unsettling(const Unsettling&) = delete;
   Unsettling& operator=(const Unsettling&) = delete;
-  ~Unsettling() { ++calls_.ended; }
+  ~Unsettling() { count(meter_signals.calls[lane_].ended); }
 
  private:
-  MeterSignals::Calls& calls_;
+  void count(std::atomic<uint32_t>& counter) const {
+    if (lane_ == kSharedLane) {
+      ++counter;
+    } else {
+      counter.store(counter.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+    }
+  }
+
+  uint8_t lane_;
 };
 
 // For probes: the process's figure, or failing that the device's, of each device whose figure is growing.

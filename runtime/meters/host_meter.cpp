@@ -11,7 +11,7 @@ namespace {
 
 constexpr uint64_t kShortestGap = 30'000'000, kReadingsPerAge = 100, kGapPerCost = 400;
 
-std::atomic<uint64_t> first_reading, due;
+std::atomic<uint64_t> first_reading, due, last_took;
 
 // glibc 2.33's struct mallinfo2, spelled out so that older headers will do.
 struct HeapInfo {
@@ -54,7 +54,8 @@ void read_host_meters_if_due() {
     write(Meter::inherited, memory.inherited);
     write(Meter::resident, memory.resident);
   }
-  const uint64_t cost = clock_ns(CLOCK_MONOTONIC) - now;
+  // The lesser of two, since one slow reading may only mean that this thread was kept waiting.
+  const uint64_t took = clock_ns(CLOCK_MONOTONIC) - now, cost = std::min(took, last_took.exchange(took));
   due = now + std::max({kShortestGap, (now - first_reading) / kReadingsPerAge, cost * kGapPerCost});
 }
 

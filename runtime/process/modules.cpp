@@ -129,7 +129,8 @@ void* Module::find_symbol(const char* name) const {
         std::strcmp(names + symbol.st_name, name) != 0)
       return nullptr;
     void* address = reinterpret_cast<void*>(bias_ + symbol.st_value);
-    return ELF64_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC ? reinterpret_cast<void* (*)()>(address)() : address;
+    if (ELF64_ST_TYPE(symbol.st_info) != STT_GNU_IFUNC) return address;
+    return reinterpret_cast<void* (*)(uint64_t)>(address)(getauxval(AT_HWCAP));
   };
 
   if (const auto* table = dynamic_table<uint32_t>(DT_GNU_HASH)) {

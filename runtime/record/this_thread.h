@@ -7,6 +7,9 @@
 
 namespace gpuleak {
 
+// A thread that has a lane to itself can count in it without a locked instruction. The others share one.
+inline constexpr uint8_t kLanes = 64, kSharedLane = 0;
+
 struct ThreadState {
   uint32_t id;  // ours, because pthread_t values are reused
   uint32_t work;
@@ -18,7 +21,7 @@ struct ThreadState {
   bool used_cuda, used_context, used_gl;
   bool is_capturing;  // a CUDA graph
   bool in_own_work;
-  uint8_t exit_rounds;
+  uint8_t exit_rounds, lane;
   bool busy;  // inside a hook: whatever the driver or we call from here is only forwarded
 };
 
@@ -29,6 +32,9 @@ uint32_t new_thread_id();
 
 // Gives this thread its id, and arranges for its exit to be recorded.
 uint32_t enrol_this_thread(uint32_t id);
+
+// Takes a free lane until the thread ends, if there is one.
+void claim_lane();
 
 inline uint32_t this_thread_id() { return this_thread.id != 0 ? this_thread.id : enrol_this_thread(new_thread_id()); }
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstring>
 
 #include "runtime/record/this_thread.h"
 #include "runtime/stacks/python_walker.h"
@@ -53,6 +54,11 @@ Recipe NativeWalker::learn(uint64_t key, uintptr_t pc) {
     recipe = find_recipe(module->unwind_index(), pc);
     look_for_python(*module);
   }
+#if defined(__aarch64__)
+  if (pc % 4 == 3 && is_readable(pc + 1) &&
+      std::memcmp(reinterpret_cast<const void*>(pc + 1), &kSignalReturnCode, sizeof kSignalReturnCode) == 0)
+    recipe = kSignalReturn;
+#endif
   recipes_.remember(key, std::bit_cast<uint64_t>(recipe));
   return recipe;
 }

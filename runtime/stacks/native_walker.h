@@ -9,6 +9,7 @@
 #include "runtime/stacks/stack_memo.h"
 #include "runtime/support/hash.h"
 #include "runtime/support/lossy_cache.h"
+#include "runtime/support/processor.h"
 
 namespace gpuleak {
 
@@ -16,7 +17,10 @@ class NativeWalker {
  public:
   // Starts in the function that constructs it, which must not return while the walker is in use.
   [[gnu::always_inline]] NativeWalker() : salt_(mix(0, address_generation())) {
-    asm volatile("lea 0(%%rip), %0; mov %%rsp, %1; mov %%rbp, %2" : "=&a"(pc_), "=&c"(sp_), "=&d"(fp_));
+    const Registers now = current_registers();
+    pc_ = now.pc;
+    sp_ = now.sp;
+    fp_ = now.fp;
     find_stack();
   }
 
@@ -28,13 +32,17 @@ class NativeWalker {
     if (recipe.has(Recipe::kOutermost)) return 0;
 
     const bool signal = recipe.has(Recipe::kSignal);
-    uintptr_t cfa = (recipe.has(Recipe::kCfaFromFp) ? fp_ : sp_) + recipe.cfa_offset;
+    const bool in_link_register = kHasLinkRegister && recipe.has(Recipe::kInLinkRegister);
+    const uintptr_t origin = recipe.has(Recipe::kCfaFromFp) ? fp_ : sp_;
+    uintptr_t cfa = origin + recipe.cfa_offset;
     if (lesson != nullptr && (signal || recipe.has(Recipe::kCfaIndirect) || recipe.has(Recipe::kFpAtFp)))
       lesson->give_up();
     if (lesson != nullptr && recipe.has(Recipe::kCfaFromFp) && fp_slot_ != 0) lesson->saw_frame_pointer(fp_slot_, fp_);
     if (recipe.has(Recipe::kCfaIndirect) && !load(cfa, cfa)) return 0;
-    if (!signal && cfa <= sp_) return 0;
-    const uintptr_t base = signal ? sp_ : cfa, return_slot = base + recipe.return_slot * sizeof(uintptr_t);
+    if (!signal && !in_link_register && cfa <= sp_) return 0;
+    const uintptr_t base = recipe.has(Recipe::kFromRegister) ? origin : cfa;
+    const uintptr_t return_slot = in_link_register ? link_slot_ : base + recipe.return_slot * sizeof(uintptr_t);
+    if (kHasLinkRegister) link_slot_ = signal ? return_slot - 2 * sizeof(uintptr_t) : 0;
     uintptr_t pc = 0;
     if (!load(return_slot, pc)) return 0;
     if (lesson != nullptr) lesson->saw_return_address(return_slot, pc);
@@ -43,7 +51,7 @@ class NativeWalker {
         !load(fp_slot_ = (recipe.has(Recipe::kFpAtFp) ? fp_ : base) + recipe.fp_offset, fp_))
       return 0;
     sp_ = cfa;
-    return pc_ = signal ? pc : pc - 1;
+    return pc_ = signal ? pc : without_signature(pc) - 1;
   }
 
  private:
@@ -61,6 +69,7 @@ class NativeWalker {
 
   uint64_t salt_;
   uintptr_t pc_, sp_, fp_, fp_slot_ = 0;
+  uintptr_t link_slot_ = 0;       // where a signal frame keeps the interrupted link register
   uintptr_t low_ = 0, size_ = 0;  // known to be readable
 };
 

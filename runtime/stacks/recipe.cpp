@@ -8,10 +8,10 @@
 #include <optional>
 #include <utility>
 
+#include "runtime/support/processor.h"
+
 namespace gpuleak {
 namespace {
-
-constexpr uint64_t kFp = 6, kSp = 7, kReturnAddress = 16;
 
 struct Reader {
   const uint8_t* at;
@@ -63,7 +63,7 @@ struct Row {
 };
 
 Rule::Kind base_register(uint64_t number) {
-  return number == kSp ? Rule::from_sp : number == kFp ? Rule::from_fp : Rule::unusable;
+  return number == kDwarfSp ? Rule::from_sp : number == kDwarfFp ? Rule::from_fp : Rule::unusable;
 }
 
 // Compilers and libc use only "register + offset", with or without a load.
@@ -94,7 +94,7 @@ class Interpreter {
 
  private:
   Rule& rule(Row& row, uint64_t number) {
-    return number == kFp ? row.fp : number == kReturnAddress ? row.return_address : ignored_;
+    return number == kDwarfFp ? row.fp : number == kDwarfReturnAddress ? row.return_address : ignored_;
   }
   void save(uint64_t number, int64_t slots) {
     rule(row_, number) = {Rule::from_cfa, false, static_cast<int32_t>(slots * data_unit_)};
@@ -105,6 +105,7 @@ class Interpreter {
     const bool has_operand = (code & 0xc0) != 0;
     uint64_t number = code & 0x3f;
     switch (has_operand ? code & 0xc0 : code) {
+      case DW_CFA_AARCH64_negate_ra_state:  // signed or not, the walker strips a return address
       case DW_CFA_nop: break;
       case DW_CFA_advance_loc: location_ += number * code_unit_; break;
       case DW_CFA_advance_loc1: location_ += in.fixed<uint8_t>() * code_unit_; break;
@@ -191,7 +192,7 @@ std::optional<Row> find_row(const uint8_t* entry, uintptr_t pc) {
   common.at += std::strlen(augmentation) + 1;
   const uint64_t code_unit = common.leb();
   const int64_t data_unit = common.signed_leb();
-  if ((version == 1 ? common.fixed<uint8_t>() : common.leb()) != kReturnAddress) return std::nullopt;
+  if ((version == 1 ? common.fixed<uint8_t>() : common.leb()) != kDwarfReturnAddress) return std::nullopt;
 
   uint8_t encoding = DW_EH_PE_absptr;
   if (augmentation[0] == 'z') {
@@ -224,18 +225,26 @@ Recipe find_recipe(const uint8_t* unwind_index, uintptr_t pc) {
   const auto row = entry == nullptr ? std::nullopt : find_row(entry, pc);
   if (!row || (row->cfa.kind != Rule::from_sp && row->cfa.kind != Rule::from_fp)) return {};
   const bool signal = row->return_address.kind == Rule::from_sp;
-  if (!signal && row->return_address.kind != Rule::from_cfa) return {};
-  const int32_t return_slot = row->return_address.offset / 8;
-  if (!std::in_range<int8_t>(return_slot) || !std::in_range<int16_t>(row->fp.offset)) return {};
+  const bool in_link_register = kHasLinkRegister && row->return_address.kind == Rule::unchanged;
+  if (!signal && !in_link_register && row->return_address.kind != Rule::from_cfa) return {};
 
+  // aarch64 compilers may save registers at the bottom of a large frame, far from the CFA.
+  const bool is_far = !signal && !row->cfa.indirect && !std::in_range<int8_t>(row->return_address.offset / 8);
+  const int32_t shift = is_far ? row->cfa.offset : 0;
   const bool fp_saved = row->fp.kind == Rule::from_fp || row->fp.kind == (signal ? Rule::from_sp : Rule::from_cfa);
-  uint8_t flags = Recipe::kValid;
+  const int32_t return_slot = (row->return_address.offset + shift) / 8;
+  const int32_t fp_offset = row->fp.offset + (row->fp.kind == Rule::from_cfa ? shift : 0);
+  if (!std::in_range<int8_t>(return_slot) || !std::in_range<int16_t>(fp_offset)) return {};
+
+  uint8_t flags = 0;
+  if (in_link_register) flags |= Recipe::kInLinkRegister;
   if (row->cfa.kind == Rule::from_fp) flags |= Recipe::kCfaFromFp;
   if (row->cfa.indirect) flags |= Recipe::kCfaIndirect;
   if (fp_saved) flags |= Recipe::kFpSaved;
   if (row->fp.kind == Rule::from_fp) flags |= Recipe::kFpAtFp;
   if (signal) flags |= Recipe::kSignal;
-  return {row->cfa.offset, static_cast<int16_t>(row->fp.offset), static_cast<int8_t>(return_slot), flags};
+  if (signal || is_far) flags |= Recipe::kFromRegister;
+  return {row->cfa.offset, static_cast<int16_t>(fp_offset), static_cast<int8_t>(return_slot), flags};
 }
 
 }  // namespace gpuleak

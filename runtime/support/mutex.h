@@ -7,6 +7,8 @@
 #include <atomic>
 #include <cstdint>
 
+#include "runtime/support/processor.h"
+
 namespace gpuleak {
 
 // A lock whose zeroed memory is unlocked, and that is no cancellation point.
@@ -18,7 +20,7 @@ class Mutex {
       if (state_.load(std::memory_order_relaxed) == kFree &&
           state_.compare_exchange_weak(expected, kHeld, std::memory_order_acquire))
         return;
-      __builtin_ia32_pause();
+      pause_in_spin();
     }
     while (state_.exchange(kContended, std::memory_order_acquire) != kFree)
       syscall(SYS_futex, &state_, FUTEX_WAIT_PRIVATE, kContended, nullptr);

@@ -8,9 +8,11 @@ heaptrack interprets its trace counts toward no target.
 import argparse
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,6 +74,17 @@ def fastest(rounds, *variants):
     return [min(runs) for runs in zip(*([run(*variant) for variant in variants] for _ in range(rounds)))]
 
 
+def side_by_side(rounds, *variants):
+    """For each variant after the first, the median of its CPU time over the first's.
+
+    They run at once on one core, so that every change in the machine's pace falls on all alike.
+    """
+    pinned = [(["taskset", "-c", max(os.sched_getaffinity(0)), *command], *env) for command, *env in variants]
+    with ThreadPoolExecutor(len(pinned)) as pool:
+        turns = [list(pool.map(lambda variant: run(*variant).seconds, pinned)) for _ in range(rounds)]
+    return [statistics.median(turn[index] / turn[0] for turn in turns) for index in range(1, len(variants))]
+
+
 def least(rounds, *variants):
     return [usage.seconds for usage in fastest(rounds, *variants)]
 
@@ -109,9 +122,11 @@ def threads(rounds):
 
 def python(rounds):
     churn = [sys.executable, HERE / "python_churn.py"]
-    bare, *others = least(rounds, (churn,), (churn, TRACED), (churn, HEAPTRACKED), ([*MEMRAY, churn[1]],))
-    ours, heaptrack, memray = (seconds / bare for seconds in others)
-    row("python_churn", f"{ours:.3f}x, heaptrack {heaptrack:.2f}x, memray {memray:.2f}x", "1.05x", ours <= 1.05)
+    ours, again = side_by_side(rounds, (churn,), (churn, TRACED), (churn,))
+    bare, *peers = least(1 + rounds // 3, (churn,), (churn, HEAPTRACKED), ([*MEMRAY, churn[1]],))
+    heaptrack, memray = (seconds / bare for seconds in peers)
+    figures = f"{ours:.3f}x (untraced again {again:.3f}x), heaptrack {heaptrack:.2f}x, memray {memray:.2f}x"
+    row("python_churn", figures, "1.05x", ours <= 1.05)
 
 
 def tensors(rounds):
@@ -127,14 +142,13 @@ def tensors(rounds):
 
 
 def gl(rounds):
-    def ratio(mode, count):
-        variants = [([GL, mode, n], tracer) for tracer in (None, TRACED) for n in (1, count)]
-        bare_short, bare_long, short, long = least(rounds, *variants)
-        return (long - short) / (bare_long - bare_short)
+    def ratios(*arguments):
+        ours, again = side_by_side(rounds, *(([GL, *arguments], tracer) for tracer in (None, TRACED, None)))
+        return ours, f"{ours:.3f}x (untraced again {again:.3f}x)"
 
-    frames = ratio("frames", 1000)
-    row("GL frame", f"{frames:.3f}x", "1.02x", frames <= 1.02)
-    row("GL call with no hook", f"{ratio('unhooked', 50_000_000):.3f}x")
+    frames, figures = ratios("frames", 10_000)
+    row("GL frame", figures, "1.02x", frames <= 1.02)
+    row("GL call with no hook", ratios("unhooked", 500_000_000)[1])
 
 
 def start(rounds):

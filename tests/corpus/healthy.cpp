@@ -232,6 +232,18 @@ void meter_wanders(Program& p) {
   p.loop([&](int) { p.set_hidden(level = std::clamp(level + stride * p.random.normal(), 0.0, range)); });
 }
 
+// The window's true size is constant, and its estimate wanders.
+void sampled_window(Program& p) {
+  const int capacity = std::max(1, p.step_at(0.01, 0.4)), each_step = p.random.count(10, 100);
+  const double total = p.random.scale(4, 400) * kMiB, block = std::round(total / capacity / each_step);
+  const double interval = total / p.random.scale(5, 500);
+  std::deque<Held> window;
+  p.loop([&](int) {
+    window.push_back(p.allocate_heap(kSuspect, block, each_step, interval));
+    for (; std::ssize(window) > capacity; window.pop_front()) p.free_heap(window.front());
+  });
+}
+
 constexpr Family kFamilies[] = {
     {"balanced", balanced},
     {"fixed_cache", fixed_cache},
@@ -256,6 +268,7 @@ constexpr Family kFamilies[] = {
     {"regrown_for_each_request", regrown_for_each_request},
     {"meter_warms_up", meter_warms_up},
     {"meter_wanders", meter_wanders},
+    {"sampled_window", sampled_window},
 };
 
 }  // namespace

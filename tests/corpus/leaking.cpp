@@ -237,6 +237,18 @@ void released_at_exit(Program& p) {
   if (teardown_acquires) p.temporary(kSuspect, size);
 }
 
+// From 60 samples up, and well above the size and the rate below which host growth is a note.
+void sampled_heap(Program& p) {
+  const double total = p.random.scale(4, 400) * kMiB * std::max(1.0, p.setting.loop_seconds() / 10);
+  const int each_step = p.random.count(10, 100);
+  const double block = std::round(total / p.steps() / each_step), interval = total / p.random.scale(60, 2000);
+  p.truth.is_sampled = true;
+  p.loop([&](int) {
+    p.allocate_heap(kSuspect, block, each_step, interval);
+    p.count_as_leaked(block * each_step, each_step);
+  });
+}
+
 constexpr Family kFamilies[] = {
     {"steady", steady},
     {"varied_sizes", varied_sizes},
@@ -261,6 +273,7 @@ constexpr Family kFamilies[] = {
     {"under_a_sawtooth", under_a_sawtooth},
     {"beside_a_queue", beside_a_queue},
     {"released_at_exit", released_at_exit},
+    {"sampled_heap", sampled_heap},
 };
 
 }  // namespace

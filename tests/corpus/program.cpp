@@ -123,6 +123,31 @@ void Program::release_all(Held& held) {
   for (const Handle handle : std::exchange(held, {})) release(handle);
 }
 
+Held Program::allocate_heap(Place place, double block, int count, double interval) {
+  const double chance = -std::expm1(-block / interval);
+  Held samples;
+  for (; count > 0; --count) {
+    if (!random.chance(chance)) continue;
+    wait(kCallSeconds);
+    samples.push_back(++last_handle_);
+    emit({.stack = stack_of(place),
+          .handle = last_handle_,
+          .other = static_cast<uint64_t>(block),
+          .bytes = static_cast<uint64_t>(block / chance),
+          .op = Op::acquire,
+          .resource = Resource::heap});
+  }
+  return samples;
+}
+
+void Program::free_heap(Held& samples) {
+  for (const Handle handle : std::exchange(samples, {}))
+    emit({.handle = handle,
+          .detail = static_cast<uint32_t>(trace_.ledger->totals().events),
+          .op = Op::release,
+          .resource = Resource::heap});
+}
+
 void Program::leak(Place place, double bytes) { count_as_leaked(live_[acquire(place, bytes)], 1); }
 
 void Program::count_as_leaked(double bytes, double objects) {

@@ -28,6 +28,7 @@ struct Truth {
   double bytes = 0, objects = 0;  // live at the end; no objects where only a meter can see it
   double leaked = 0;              // the bytes that piled up, from the first step to the last
   int first_step = -1, last_step = 0;
+  bool is_sampled = false;
   double steps_leaking = 0;  // where that is not the span above
 };
 
@@ -53,6 +54,9 @@ class Program {
   void temporary(Place place, double bytes) { release(acquire(place, bytes)); }
   void leak(Place place, double bytes);
   void count_as_leaked(double bytes, double objects);
+  // Heap blocks, of which a few are sampled, each weighted as the recorder weights it.
+  Held allocate_heap(Place place, double block, int count, double interval);
+  void free_heap(Held& samples);
   void set_hidden(double bytes) { hidden_ = bytes; }  // what the driver holds and no call shows
   void wait(double seconds);
 

@@ -7,9 +7,7 @@
 namespace gpuleak::corpus {
 namespace {
 
-constexpr double kTolerance = 0.15;
-
-bool is_close(double reported, double truth) { return std::abs(reported - truth) <= kTolerance * truth; }
+constexpr double kTolerance = 0.15, kSampledTolerance = 0.35;
 
 bool blames_rightly(const Cause& cause, const Truth& truth, Evidence& evidence) {
   if (truth.objects == 0) return cause.kind == Kind::unexplained && cause.device == 0;
@@ -19,6 +17,9 @@ bool blames_rightly(const Cause& cause, const Truth& truth, Evidence& evidence) 
 
 void check_figures(Score& score, const Cause& cause, const Program& program) {
   const Truth& truth = program.truth;
+  const auto is_close = [&truth](double reported, double expected) {
+    return std::abs(reported - expected) <= (truth.is_sampled ? kSampledTolerance : kTolerance) * expected;
+  };
   score.live_is_right = truth.bytes != 0 ? is_close(static_cast<double>(cause.live.bytes.value_or(0)), truth.bytes)
                                          : is_close(static_cast<double>(cause.live.objects.value_or(0)), truth.objects);
   if (!program.setting.marks || truth.leaked == 0 || truth.first_step < 0) return;
@@ -38,6 +39,7 @@ Score score(const Family& family, uint64_t seed) {
   Evidence evidence(trace, symbols);
   std::vector<Cause> causes = find_causes(evidence);
   merge_causes(causes, evidence);
+  weigh_host_causes(causes, evidence);
   add_meter_causes(causes, evidence);
 
   Score score{.setting = text_of(program.setting)};

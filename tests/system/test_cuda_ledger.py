@@ -7,6 +7,12 @@ from cuda_programs import DRIVER, LOADED_DOORS, books, held
 from harness import PROGRAMS
 
 SEEDS = range(8)
+# A trace with a table of young objects is folded at exit, and only a mapped one has that table.
+WAYS = {
+    "usual": {},
+    "plain log": {"GPULEAK_FOLD_AFTER": "1GiB", "GPULEAK_MAP": "0"},
+    "folded": {"GPULEAK_FOLD_AFTER": "64KiB"},
+}
 
 
 def random_calls(gpuleak, seed, **env):
@@ -28,11 +34,11 @@ def has_checkpoint(outcome):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("fold_after", ["1GiB", "64KiB"])
-def test_the_ledger_equals_the_books(gpuleak, seed, fold_after):
-    outcome = random_calls(gpuleak, seed, GPULEAK_FOLD_AFTER=fold_after)
+@pytest.mark.parametrize("way", WAYS)
+def test_the_ledger_equals_the_books(gpuleak, seed, way):
+    outcome = random_calls(gpuleak, seed, **WAYS[way])
     assert len(books(outcome)) > 15, "too little is left for the comparison to mean much"
-    assert has_checkpoint(outcome) == (fold_after == "64KiB")
+    assert way == "usual" or has_checkpoint(outcome) == (way == "folded")
     assert held(outcome) == books(outcome)
     # On a fast machine the run is too short for a verdict, which is no fault of the ledger.
     assert [gap for gap in outcome.report["gaps"] if "too short" not in gap["cause"]] == []

@@ -64,8 +64,7 @@ def test_one_cause_in_every_rank_is_shown_once_and_the_worst_is_named(gpuleak):
     _, traces = run_launchers(gpuleak, "RANK", LOST, 4 * LOST, LOST, LOST)
     outcome = gpuleak.report(traces)
     assert sorted(error["rank"] for error in outcome.findings(severity="error")) == [0, 1, 2, 3]
-    assert outcome.text.count("ranks 0-3") == 1
-    assert outcome.text.count("leak: host heap") == 1
+    assert outcome.text.count("leak: host heap (ranks 0-3)") == outcome.text.count("leak: host heap") == 1
     assert "Rank 1 stands out" in outcome.text
 
 
