@@ -23,7 +23,7 @@ constinit Next<void(void*)> next_free("free");
 }
 
 template <class Function, class... Arguments>
-[[gnu::noinline]] void* allocate_and_consider(Next<Function>& next, size_t size, uint8_t bucket,
+[[gnu::noinline]] void* allocate_and_consider(Next<Function>& next, size_t size, BucketChoice bucket,
                                               Arguments... arguments) {
   void* block = next.get()(arguments...);
   consider_block(next.name(), reinterpret_cast<void*>(next.get()), block, size, bucket);
@@ -32,7 +32,7 @@ template <class Function, class... Arguments>
 
 template <class Function, class... Arguments>
 [[gnu::always_inline]] inline void* allocate(Next<Function>& next, size_t size, Arguments... arguments) {
-  const uint8_t bucket = bucket_of(size, __builtin_return_address(0));
+  const BucketChoice bucket = bucket_of(size, __builtin_return_address(0));
   if (needs_attention(size, bucket)) [[unlikely]]
     return allocate_and_consider(next, size, bucket, arguments...);
   return next.get()(arguments...);
@@ -57,7 +57,7 @@ void* realloc(void* block, size_t size) noexcept {
 }
 
 int posix_memalign(void** out, size_t alignment, size_t size) noexcept {
-  const uint8_t bucket = bucket_of(size, __builtin_return_address(0));
+  const BucketChoice bucket = bucket_of(size, __builtin_return_address(0));
   if (!needs_attention(size, bucket)) return next_posix_memalign.get()(out, alignment, size);
   const int error = next_posix_memalign.get()(out, alignment, size);
   consider_block("posix_memalign", reinterpret_cast<void*>(next_posix_memalign.get()), error == 0 ? *out : nullptr,

@@ -62,12 +62,12 @@ template <class... Rest>
         block == nullptr || (alignment != 0 && size > SIZE_MAX - alignment) ? next.from_any_library() : nullptr;
     return runtime != nullptr ? runtime(size, rest...) : block;
   }
-  const uint8_t bucket = bucket_of(size, __builtin_return_address(0));
+  const BucketChoice bucket = bucket_of(size, __builtin_return_address(0));
   if (!needs_attention(size, bucket)) return next.get()(size, rest...);
   // The countdown must be drawn again even if the call throws.
-  const int32_t due = std::exchange(countdowns.bytes[bucket], 0);
+  const int32_t due = std::exchange(countdowns.bytes[bucket.index], 0);
   void* block = next.get()(size, rest...);
-  countdowns.bytes[bucket] = due;
+  countdowns.bytes[bucket.index] = due;
   consider_block("operator new", reinterpret_cast<void*>(next.get()), block, size, bucket);
   return block;
 }

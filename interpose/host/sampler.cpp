@@ -14,16 +14,20 @@
 namespace gpuleak {
 
 constinit thread_local Countdowns countdowns{};
+std::array<std::atomic<uint8_t>, kBuckets> bucket_owners;
 
 namespace {
 
-constexpr int kDensestLevel = 12, kFirstLevel = 15, kThinnestLevel = 24;
+constexpr int kDensestLevel = 12, kFirstLevel = 15, kThinnestLevel = 26;
 constexpr int32_t kMostCallsPerReview = 64;
 constexpr int64_t kReviewGap = 20'000'000;
 
 // A bucket may be sampled once a gap, and may save up a few samples for a burst.
-constexpr int64_t kShortestGap = 1'000'000, kFirstGap = 4'000'000, kLongestGap = 256'000'000, kSavedSamples = 16;
-// Sampling may take this share of the time, and may save up a little of it.
+constexpr int64_t kShortestGap = 2'000'000, kLongestGap = 256'000'000, kSavedSamples = 32;
+constexpr int64_t kGapsPerFreedSample = 7;
+constexpr int64_t kLargeSamplesPerGap = 32;
+// Sampling may take this share of the time, and may save up a little of it. The lowest level thins rare buckets too, so
+// it is the last thing to rise and the first to fall.
 constexpr int64_t kTimePerBudget = 100, kSavedTime = 2'000'000;
 constexpr size_t kManyLiveSamples = 8192;
 
@@ -33,7 +37,7 @@ struct Bucket {
   std::atomic<int8_t> level;  // 0 for the lowest that is allowed
 };
 std::array<Bucket, kBuckets> buckets;
-std::atomic<int64_t> gap{kFirstGap}, budget_paid_until, last_sample;
+std::atomic<int64_t> gap{kShortestGap}, budget_paid_until, last_sample;
 std::atomic<int> lowest_level{kFirstLevel}, lowest_for_memory{kDensestLevel};
 std::atomic<bool> sampled_any, environment_was_ready;
 
@@ -42,7 +46,8 @@ std::atomic<bool> sampled_any, environment_was_ready;
   pthread_atfork(nullptr, nullptr, [] {
     countdowns = {};
     for (Bucket& bucket : buckets) bucket.paid_until = bucket.level = 0;
-    gap = kFirstGap;
+    for (auto& owner : bucket_owners) owner = 0;
+    gap = kShortestGap;
     budget_paid_until = 0;
     lowest_level = kFirstLevel;
     lowest_for_memory = kDensestLevel;
@@ -53,7 +58,9 @@ int level_of(const Bucket& bucket) {
   return std::max<int>(bucket.level.load(std::memory_order_relaxed), lowest_level.load(std::memory_order_relaxed));
 }
 
-void redraw(uint8_t bucket) {
+int64_t price_of(Sample sample) { return sample.is_large ? gap / kLargeSamplesPerGap : gap.load(); }
+
+void redraw(size_t bucket) {
   if (countdowns.random == 0)
     countdowns.random = mix(clock_ns(CLOCK_MONOTONIC), reinterpret_cast<uintptr_t>(&countdowns));
   const double uniform = static_cast<double>((mix(0, ++countdowns.random) >> 33) + 1) * 0x1p-31;
@@ -69,7 +76,7 @@ bool has_time_to_spare(int64_t now) {
 void recover(int64_t now) {
   if (budget_paid_until == 0 || (!has_time_to_spare(now) && now - last_sample < kReviewGap)) return;
   const bool is_rested = budget_paid_until < now - kSavedTime * kTimePerBudget;
-  gap = is_rested ? kShortestGap : std::max(gap / 2, kShortestGap);
+  if (is_rested || lowest_level <= kFirstLevel) gap = is_rested ? kShortestGap : std::max(gap / 2, kShortestGap);
   if (const int lowest = lowest_level; lowest > kFirstLevel)
     lowest_level = std::max({is_rested ? 0 : lowest - 2, kFirstLevel, lowest_for_memory.load()});
 }
@@ -92,6 +99,7 @@ void review() {
       bucket.level =
           static_cast<int8_t>(std::max<int>(0, bucket.level - std::bit_width<uint64_t>(unused / kSavedSamples)));
       bucket.paid_until = now - kSavedSamples / 2 * gap;
+      if (bucket.level <= lowest_level) bucket_owners[index] = 0;
     }
     if (countdowns.level[index] > level_of(bucket)) redraw(index);
   }
@@ -100,7 +108,7 @@ void review() {
 
 }  // namespace
 
-uint64_t draw_weight(size_t size, uint8_t bucket) {
+uint64_t draw_weight(size_t size, size_t bucket) {
   // The loader allocates before libc has the environment, and so before the settings can be read.
   if (!environment_was_ready.load(std::memory_order_relaxed) && !(environment_was_ready = environ != nullptr)) {
     countdowns.bytes[bucket] = 0;
@@ -129,7 +137,7 @@ uint64_t draw_weight(size_t size, uint8_t bucket) {
   return sampled_any.load(std::memory_order_relaxed) || sampled_any.exchange(true) ? weight : size;
 }
 
-void account_for_sample(uint8_t index, uint64_t began_ns, size_t live_samples) {
+void account_for_sample(Sample sample, uint64_t began_ns, size_t live_samples) {
   const auto now = static_cast<int64_t>(clock_ns(CLOCK_MONOTONIC));
   int64_t budget = std::max(budget_paid_until.load(), now - kSavedTime * kTimePerBudget);
   budget += std::min<int64_t>(now - static_cast<int64_t>(began_ns), kSavedTime / 8) * kTimePerBudget;
@@ -139,7 +147,7 @@ void account_for_sample(uint8_t index, uint64_t began_ns, size_t live_samples) {
     lowest = gap == kLongestGap ? lowest + 1 : std::max(lowest, kFirstLevel);
     budget = now - kSavedTime * kTimePerBudget / 8;
   } else if (has_time_to_spare(now)) {
-    gap = std::max(gap / 2, kShortestGap);
+    if (lowest <= kFirstLevel) gap = std::max(gap / 2, kShortestGap);
     --lowest;
   }
   budget_paid_until = budget;
@@ -148,14 +156,23 @@ void account_for_sample(uint8_t index, uint64_t began_ns, size_t live_samples) {
   lowest_for_memory = std::min(for_memory, kThinnestLevel);
   lowest_level = std::clamp(lowest, lowest_for_memory.load(), kThinnestLevel);
 
-  Bucket& bucket = buckets[index];
-  int64_t paid = std::max(bucket.paid_until.load(), now - kSavedSamples * gap) + gap;
+  const BucketChoice choice = sample.bucket;
+  Bucket& bucket = buckets[choice.index];
+  const int64_t price = price_of(sample);
+  int64_t paid = std::max(bucket.paid_until.load(), now - kSavedSamples * gap) + price;
   if (paid > now) {
     bucket.level = static_cast<int8_t>(std::min(level_of(bucket) + 1, kThinnestLevel));
-    paid = now - 2 * gap;
-    redraw(index);
+    paid = now - 2 * price * kGapsPerFreedSample;
+    if (bucket_owners[choice.index] == 0) bucket_owners[choice.index] = choice.tag;
+    redraw(choice.index);
   }
   bucket.paid_until = paid;
+}
+
+void account_for_freed_sample(Sample sample) {
+  const auto now = static_cast<int64_t>(clock_ns(CLOCK_MONOTONIC_COARSE));
+  std::atomic<int64_t>& paid = buckets[sample.bucket.index].paid_until;
+  paid = std::min(std::max(paid.load(), now - kSavedSamples * gap) + kGapsPerFreedSample * price_of(sample), now);
 }
 
 }  // namespace gpuleak

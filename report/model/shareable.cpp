@@ -84,7 +84,7 @@ Report shareable(Report report) {
     for (size_t at = 0; !home.empty() && (at = text.find(home, at)) != text.npos; ++at) {
       const size_t end = at + home.size();
       const bool starts_path = at == 0 || std::string_view(" =:'\"(").find(text[at - 1]) != std::string_view::npos;
-      if (starts_path && (end == text.size() || text[end] == '/')) text.replace(at, home.size(), "~");
+      if (starts_path && (end == text.size() || text[end] == '/')) text.replace(at, home.size(), 1, '~');
     }
   });
 }

@@ -14,7 +14,7 @@ constexpr double kLongestJob = 600;
 
 // In steps where there are marks, so that idling after the last one does not count.
 bool ended_early(const Cause& cause, Evidence& evidence) {
-  const Timeline& timeline = evidence.sites.timeline();
+  const Timeline& timeline = evidence.host_paced.timeline();
   const auto first = timeline[cause.growth.first].steps, last = timeline[cause.growth.last].steps;
   if (last > first) return 3 * (last - first) < timeline.end().steps - first;
   return 3 * (cause.last_rise - cause.first_rise) < evidence.end_seconds() - cause.first_rise;

@@ -91,6 +91,15 @@ bool has_settled(Gains gains, double one_rise) {
   return least >= 2.5 * one_rise && most <= 1.5 * least && sum(gains.last(half)) >= 0.9 * sum(gains.first(half));
 }
 
+// A cache slows down smoothly. A loop that has to share its processor holds one pace, and then another.
+bool only_changed_pace(const Growth& growth, size_t end, const Timeline& timeline) {
+  constexpr double kSamePace = 0.8, kSlowest = 0.2, kFewestRises = 5;
+  const std::vector<double> quarters = gains_of(growth, end, timeline, kTimeClock, 4);
+  const auto [least, most] = std::ranges::minmax(quarters);
+  return least >= std::max(kSlowest * most, kFewestRises * smallest_rise(growth)) &&
+         quarters[1] >= kSamePace * quarters[0];
+}
+
 bool is_levelling_on(const Growth& growth, size_t end, const Timeline& timeline, Clock clock) {
   const std::vector<double> all = gains_of(growth, end, timeline, clock, kWindows);
   const Gains gains = Gains(all).subspan(kWarmUpWindows), later = gains.last(gains.size() / 2);
@@ -143,7 +152,8 @@ bool is_levelling(const Series& series, const Growth& growth, size_t end, const 
   if (to.steps - from.steps >= kEnoughSteps)
     return is_levelling_on(growth, end, timeline, [](const Moment& moment) { return moment.steps; });
   return is_levelling_on(growth, end, timeline, kTimeClock) &&
-         (!others_keep_time(series, growth, timeline) || is_levelling_on(growth, end, timeline, kTickClock));
+         (others_keep_time(series, growth, timeline) ? is_levelling_on(growth, end, timeline, kTickClock)
+                                                     : !only_changed_pace(growth, end, timeline));
 }
 
 }  // namespace gpuleak

@@ -1,6 +1,7 @@
 #include "runtime/record/young_objects.h"
 
 #include <atomic>
+#include <bit>
 
 #include "runtime/format/young.h"
 #include "runtime/record/recorder.h"
@@ -13,7 +14,11 @@ namespace {
 constexpr uint64_t kLargestYoung = 1 << 20;  // larger ones make the peaks that the verdict looks at
 constexpr uint32_t kLoggedPerTick = 64;      // of the coarse clock, which ticks every few milliseconds
 
-YoungSlot& slot_of(YoungTable& table, uint64_t handle) { return table[(handle * 0x9e3779b97f4a7c15) >> 56]; }
+// An allocator hands one address to each thread in turn, so the lane keeps them off each other's cache lines.
+YoungSlot& slot_of(YoungTable& table, uint64_t handle, unsigned lane) {
+  return table[(((handle * 0x9e3779b97f4a7c15) >> 56) + 97 * lane) % kYoungSlots];
+}
+std::atomic<uint64_t> lanes_used;
 
 // A slot is rarely contended, and unlocking is a plain store.
 class SlotLock {
@@ -44,6 +49,16 @@ void move_to_log(YoungSlot& slot) {
   std::atomic_signal_fence(std::memory_order_seq_cst);  // a kill must not find a sealed slot half rewritten
 }
 
+bool take_from(YoungSlot& slot, uint64_t handle, Resource space, Event& event) {
+  if (is_empty(slot)) return false;
+  const SlotLock lock(slot);
+  if (is_empty(slot) || slot.event.handle != handle || handle_space(slot.event.resource) != space) return false;
+  event = slot.event;
+  set_state(slot, YoungSlot::kEmpty);
+  ++this_thread.work;
+  return true;
+}
+
 }  // namespace
 
 void record_young(const Event& event) {
@@ -57,7 +72,8 @@ void record_young(const Event& event) {
       ++this_thread.acquires_in_tick > kLoggedPerTick && event.bytes < kLargestYoung ? open_young_table() : nullptr;
   if (table == nullptr) return record(event);
 
-  YoungSlot& slot = slot_of(*table, event.handle);
+  if (const uint64_t lane = uint64_t{1} << this_thread.lane; (lanes_used & lane) == 0) lanes_used |= lane;
+  YoungSlot& slot = slot_of(*table, event.handle, this_thread.lane);
   const SlotLock lock(slot);
   move_to_log(slot);
   slot.event = event;
@@ -68,14 +84,11 @@ void record_young(const Event& event) {
 
 bool take_young(uint64_t handle, Resource space, Event& event) {
   YoungTable* table = young_table();
-  if (table == nullptr || is_empty(slot_of(*table, handle))) return false;
-  YoungSlot& slot = slot_of(*table, handle);
-  const SlotLock lock(slot);
-  if (is_empty(slot) || slot.event.handle != handle || handle_space(slot.event.resource) != space) return false;
-  event = slot.event;
-  set_state(slot, YoungSlot::kEmpty);
-  ++this_thread.work;
-  return true;
+  if (table == nullptr) return false;
+  if (take_from(slot_of(*table, handle, this_thread.lane), handle, space, event)) return true;
+  for (uint64_t others = lanes_used & ~(uint64_t{1} << this_thread.lane); others != 0; others &= others - 1)
+    if (take_from(slot_of(*table, handle, std::countr_zero(others)), handle, space, event)) return true;
+  return false;
 }
 
 void log_young_objects() {

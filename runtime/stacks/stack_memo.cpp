@@ -10,14 +10,12 @@
 
 namespace gpuleak {
 
+// Each word holds a slot's distance from the base in its top 16 bits, and the low 48 bits of the slot's value.
 struct MemoEntry {
-  struct Word {
-    uint32_t offset;
-    uint32_t relative;  // all ones if `value` counts from the base, as a saved frame pointer does
-    uint64_t value;
-  };
+  using Word = uint64_t;
 
-  uint64_t key, hash, count;
+  uint64_t key, hash;
+  uint32_t count, relative;  // the first `relative` values count from the base, as a saved frame pointer does
 
   Word* words() { return reinterpret_cast<Word*>(this + 1); }
 };
@@ -25,6 +23,7 @@ struct MemoEntry {
 namespace {
 
 constexpr size_t kSets = 2048, kWays = 8, kMostWords = 320;
+constexpr unsigned kValueBits = 48, kSlotBits = 16;
 constexpr size_t kLargestEntry = sizeof(MemoEntry) + kMostWords * sizeof(MemoEntry::Word);
 
 // Entries are never changed or evicted, so they are read without a lock. When room runs out, stacks are walked.
@@ -41,11 +40,15 @@ uint64_t key_at_depth(uint64_t key, uintptr_t base) {
   return base >= this_thread.stack_low && base < this_thread.stack_high ? mix(key, this_thread.stack_high - base) : 0;
 }
 
+// Return addresses go first: they differ soonest.
 bool matches(MemoEntry& entry, uintptr_t base) {
-  for (const MemoEntry::Word& word : std::span(entry.words(), entry.count))
-    if (*reinterpret_cast<const uintptr_t*>(base + word.offset) !=
-        word.value + (base & static_cast<uintptr_t>(static_cast<int32_t>(word.relative))))
-      return false;
+  const auto* slots = reinterpret_cast<const uintptr_t*>(base);
+  const std::span words(entry.words(), entry.count);
+#pragma GCC unroll 4
+  for (const MemoEntry::Word word : words.subspan(entry.relative))
+    if ((slots[word >> kValueBits] ^ word) << kSlotBits != 0) return false;
+  for (const MemoEntry::Word word : words.first(entry.relative))
+    if (((slots[word >> kValueBits] - base) ^ word) << kSlotBits != 0) return false;
   return true;
 }
 
@@ -66,15 +69,18 @@ StackLesson::StackLesson(uint64_t key, uintptr_t base) : key_(key_at_depth(key, 
   // With the arena full the flag stays set, and nobody tries again.
   if (arena_used + kLargestEntry > arena.size()) return;
   entry_ = reinterpret_cast<MemoEntry*>(&arena[arena_used]);
-  *entry_ = {key_, 0, 0};
+  *entry_ = {key_, 0, 0, 0};
 }
 
 void StackLesson::add(uintptr_t slot, uintptr_t value, bool is_relative) {
   if (slot < base_) return;  // the walker's own frames
-  is_spoilt_ = is_spoilt_ || entry_->count == kMostWords || slot + sizeof value > this_thread.stack_high;
-  if (!is_spoilt_)
-    entry_->words()[entry_->count++] = {static_cast<uint32_t>(slot - base_), is_relative ? ~0U : 0,
-                                        value - (is_relative ? base_ : 0)};
+  const uint64_t index = (slot - base_) / sizeof value;
+  is_spoilt_ = is_spoilt_ || entry_->count == kMostWords || index >> kSlotBits != 0 ||
+               slot + sizeof value > this_thread.stack_high;
+  if (is_spoilt_) return;
+  MemoEntry::Word* words = entry_->words();
+  words[entry_->count++] = index << kValueBits | (value - (is_relative ? base_ : 0)) << kSlotBits >> kSlotBits;
+  if (is_relative) std::rotate(words + entry_->relative++, words + entry_->count - 1, words + entry_->count);
 }
 
 void StackLesson::saw_return_address(uintptr_t slot, uintptr_t value) { add(slot, value, false); }

@@ -195,6 +195,17 @@ void slows_its_loop(Program& p) {
   });
 }
 
+// Another job takes the processor for the first or the last part of the run.
+void on_a_busy_machine(Program& p) {
+  const double size = p.some_size(), slowdown = p.random.scale(1.5, 5);
+  const int change = p.step_at(0.1, 0.9);
+  const bool is_slow_at_first = p.random.chance(0.25);
+  p.loop([&](int step) {
+    p.leak(kSuspect, size);
+    if ((step < change) == is_slow_at_first) p.wait(p.setting.step_seconds * (slowdown - 1) * p.random.factor(0.5));
+  });
+}
+
 void under_a_sawtooth(Program& p) {
   const double size = p.some_size();
   const int tooth = std::max(3, p.steps() / p.random.count(8, 60)), garbage_each_step = p.random.count(1, 8);
@@ -270,6 +281,7 @@ constexpr Family kFamilies[] = {
     {"sparse_and_random", sparse_and_random},
     {"bursty", bursty},
     {"slows_its_loop", slows_its_loop},
+    {"on_a_busy_machine", on_a_busy_machine},
     {"under_a_sawtooth", under_a_sawtooth},
     {"beside_a_queue", beside_a_queue},
     {"released_at_exit", released_at_exit},

@@ -18,7 +18,8 @@ def test_an_extension_that_leaks_in_data_loader_workers_is_shown_once_with_both_
     for error in errors:
         assert [place(frame) for frame in error["stack"] if frame["user"]][:2] == lines
         assert error["live"]["bytes"] == approx(300 * 13_000, rel=0.35)
-    assert outcome.text.count("4 workers") == 1
+    assert outcome.text.count("leak: host heap") == 1
+    assert "(4 workers" in outcome.text
     assert all(f"{file}:{line}" in outcome.text for file, line in lines)
 
 
@@ -29,7 +30,8 @@ def test_the_fixed_extension_is_clean(gpuleak):
 def test_a_loss_kept_with_its_graph_is_found_at_the_users_line(gpuleak):
     error = run_script(gpuleak, "host/cpu_training.py", "leak").only_error()
     assert (error["domain"], place(error["culprit"])) == ("host", mark_in("host/cpu_training.py"))
-    assert error["live"]["bytes"] == approx(150 * 256 * (64 + 512) * 4, rel=0.35)
+    # Each kept tensor is one of several of its size from the same allocator, so few of them are sampled.
+    assert error["live"]["bytes"] == approx(150 * 256 * (64 + 512) * 4, rel=0.6)
 
 
 def test_a_loss_kept_as_a_number_is_clean(gpuleak):

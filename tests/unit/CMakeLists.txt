@@ -7,6 +7,10 @@ add_executable(gpuleak_unit_tests
   verdict_test.cpp words_test.cpp)
 target_link_libraries(gpuleak_unit_tests PRIVATE gpuleak_report gpuleak_runtime PkgConfig::libunwind)
 target_compile_options(gpuleak_unit_tests PRIVATE -O1)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  # libunwind 1.6, the reference, stops at a frame that signs its return address.
+  target_compile_options(gpuleak_unit_tests PRIVATE -mbranch-protection=none)
+endif()
 set_target_properties(gpuleak_unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 # Catch2 v2 has a ready-made main only where its packager chose to build one.
