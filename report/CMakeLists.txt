@@ -9,6 +9,8 @@ add_library(gpuleak_report STATIC ${sources})
 # A wheel cannot carry a shared spdlog, which would need a newer libstdc++ than old systems have.
 target_link_libraries(gpuleak_report PUBLIC gpuleak_ledger nlohmann_json::nlohmann_json PkgConfig::libdw
   $<IF:$<BOOL:${SKBUILD}>,spdlog::spdlog_header_only,spdlog::spdlog>)
+# An error about a value of the wrong type then names the field.
+target_compile_definitions(gpuleak_report PUBLIC JSON_DIAGNOSTICS=1)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS render/page.html.mustache)
 file(READ render/page.html.mustache page)
 file(CONFIGURE OUTPUT page_template.h CONTENT "constexpr const char* kPageTemplate = R\"page(@page@)page\";\n" @ONLY)

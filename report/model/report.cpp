@@ -69,7 +69,7 @@ Report from_json_text(std::string_view text, const std::string& name) {
     });
     if (!json.contains("schema") || !json.contains("verdict") || !json.contains("findings"))
       throw UserError("{} is not a gpuleak report; write one with --json", name);
-    if (json["schema"] != Report{}.schema)
+    if (json["schema"].get<int>() != Report{}.schema)
       throw UserError("{} has schema {}, and needs a newer gpuleak", name, dump(json["schema"]));
     return json.get<Report>();
   } catch (const Json::exception& error) {

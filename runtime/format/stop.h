@@ -1,6 +1,7 @@
 // Why a recorder stopped: an errno, or one of its own limits.
 #pragma once
 
+#include <cerrno>
 #include <cstddef>
 #include <cstring>
 
@@ -16,8 +17,10 @@ inline const char* stop_cause(int cause) {
 
 inline const char* stop_remedy(int cause) {
   if (cause == kTraceTooLarge) return "Raise --max-trace-size.";
-  return cause == kTooManyObjects ? "Trace a shorter run, or try --no-host."
-                                  : "Make room in that folder, or choose another with --output.";
+  if (cause == kTooManyObjects) return "Trace a shorter run, or try --no-host.";
+  if (cause == ENOMEM) return "Raise the process's memory limit (ulimit -v).";
+  if (cause == EFBIG) return "Raise the process's file size limit (ulimit -f).";
+  return "Make room in that folder, or choose another with --output.";
 }
 
 }  // namespace gpuleak

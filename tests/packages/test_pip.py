@@ -90,5 +90,25 @@ def test_the_wheel(wheel, tmp_path):
     walk_through(wheel, tmp_path)
 
 
+def test_the_wheel_on_glibc_2_28(wheel, tmp_path):
+    conda = Path(subprocess.check_output([ROOT / "scripts/locate", "cache"], text=True).strip()) / "wheel/conda"
+    glibc = conda / "x86_64-conda-linux-gnu/sysroot/lib64"
+    loader = [glibc / "ld-2.28.so", "--library-path", glibc]
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(tmp_path)
+    library, traces = tmp_path / "gpuleak/lib/libgpuleak.so", tmp_path / "traces"
+    assert "PATH" not in subprocess.check_output(["readelf", "--dynamic", library], text=True)
+
+    source = ROOT / "tests/programs/host/mmap_short_unmap.c"
+    subprocess.run([conda / "bin/x86_64-conda-linux-gnu-gcc", "-g", source, "-o", tmp_path / "job"], check=True)
+    env = {"LD_PRELOAD": str(library), "GPULEAK_OUTPUT": str(traces)}
+    subprocess.run([*loader, tmp_path / "job", "leak"], env=env, check=True)
+    report = subprocess.run(
+        [*loader, tmp_path / "gpuleak/bin/gpuleak", "report", traces], capture_output=True, text=True
+    )
+    assert report.returncode == LEAK, report.stdout + report.stderr
+    assert "culprit" in report.stdout
+
+
 def test_a_git_url(tmp_path):
     walk_through(f"git+{ROOT.as_uri()}", tmp_path)

@@ -97,9 +97,10 @@ def test_suppressions_are_counted_and_unused_ones_listed(gpuleak, runs, text):
         ("--baseline", b"[]", "not a gpuleak report"),
         ("--baseline", b"[" * 100_000, "nested too deeply"),
         ("--baseline", b'{"schema": 2, "verdict": "clean", "findings": []}', "newer gpuleak"),
+        ("--baseline", b'{"schema": "1", "verdict": "clean", "findings": []}', "(/schema) type must be number"),
         ("--budget", b"", "SIZE/step"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_bad_input_is_refused_before_the_command_starts(gpuleak, option, contents, message):
     (gpuleak.folder / "given").write_bytes(contents)
