@@ -139,8 +139,7 @@ class State {
   std::map<std::pair<Handle, Kind>, std::map<uint64_t, Handle>> numbered;
   // Callers from before CUDA 3.2 hold device pointers in 32 bits.
   Arena low_addresses{uintptr_t{1} << 31, size_t{1} << 30};
-  // Large, because each of PyTorch's expandable segments reserves more than a whole device.
-  Arena addresses{0, size_t{1} << 43};
+  Arena addresses{0, settings().address_space};
 
   Device& device(CUdevice ordinal);
   void charge(CUdevice ordinal, size_t bytes);

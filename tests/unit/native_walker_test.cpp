@@ -69,6 +69,9 @@ void check_walks(int at_least, int interrupted = 0) {
     REQUIRE(distance <= 1);
     exact += distance == 0 ? 1 : 0;
   }
+#ifdef __aarch64__
+  interrupted = walks.our_count;  // Here libunwind points into the call too.
+#endif
   CHECK(exact == interrupted);
 }
 

@@ -69,6 +69,8 @@ const Settings& settings() {
       .mig_instances = count_from("SIMULATED_CUDA_MIG"),
       .device_bytes = number_from("SIMULATED_CUDA_MEMORY_MIB", 24576) << 20,
       .context_bytes = number_from("SIMULATED_CUDA_CONTEXT_MIB", 300) << 20,
+      // Large, because each of PyTorch's expandable segments reserves more than a whole device.
+      .address_space = bytes_from("SIMULATED_CUDA_ADDRESS_SPACE", size_t{1} << 43),
       .copy_limit = bytes_from("SIMULATED_CUDA_COPY_LIMIT", 256 << 10),
       .future = number_from("SIMULATED_CUDA_FUTURE") != 0,
       .hidden_per_thread = bytes_from("SIMULATED_CUDA_HIDDEN_PER_THREAD"),

@@ -13,6 +13,7 @@ struct Settings {
   int mig_instances;
   size_t device_bytes;
   size_t context_bytes;
+  size_t address_space;
   size_t copy_limit;
   bool future;
 
