@@ -18,7 +18,7 @@ class EmulatedTracer(Tracer):
         # A quick signing algorithm: qemu's faithful one makes every call slow.
         qemu = ["qemu-aarch64", "-cpu", "max,pauth-impdef=on,sve=off"]
         # qemu keeps a record for every page that is mapped, touched or not.
-        env = {"SIMULATED_CUDA_ADDRESS_SPACE": "4G", **(env or {})}
+        env = {"SIMULATED_CUDA_ADDRESS_SPACE": "64G", **(env or {})}
         variables = [word for name, value in env.items() for word in ("-E", f"{name}={value}")]
         return subprocess.run(
             [*qemu, *variables, *map(str, command)],

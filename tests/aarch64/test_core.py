@@ -10,12 +10,12 @@ from test_cuda_roundabout import *  # noqa: F403
 from test_python_frames import SOURCE, check_frames
 from test_threads import *  # noqa: F403
 
+# Those that pass untraced: qemu follows no exec and reuses no address, and aarch64 has no 16 KiB stacks.
 HAZARDS = [
     "alloc_edges",
     "cancel_pending",
     "constructors",
     "deep_recursion",
-    "dlclose_reuse",
     "dlerror_state",
     "dlopen_origin",
     "dlsym_absent",
@@ -24,7 +24,6 @@ HAZARDS = [
     "jit_frames",
     "phdr_callback",
     "signal_stack",
-    "small_stacks",
     "thread_unwind",
 ]
 
