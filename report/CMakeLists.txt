@@ -6,9 +6,15 @@ pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw libelf)
 
 file(GLOB sources CONFIGURE_DEPENDS model/*.cpp policy/*.cpp read/*.cpp render/*.cpp symbols/*.cpp verdict/*.cpp)
 add_library(gpuleak_report STATIC ${sources})
-# A wheel cannot carry a shared spdlog, which would need a newer libstdc++ than old systems have.
-target_link_libraries(gpuleak_report PUBLIC gpuleak_ledger nlohmann_json::nlohmann_json PkgConfig::libdw
-  $<IF:$<BOOL:${SKBUILD}>,spdlog::spdlog_header_only,spdlog::spdlog>)
+target_link_libraries(gpuleak_report PUBLIC gpuleak_ledger nlohmann_json::nlohmann_json PkgConfig::libdw)
+if(SKBUILD)
+  # A wheel cannot carry a shared spdlog or fmt, which would need a newer libstdc++ than old systems have.
+  target_link_libraries(gpuleak_report PUBLIC spdlog::spdlog_header_only)
+  target_compile_definitions(gpuleak_report PUBLIC FMT_HEADER_ONLY=1)
+  target_link_options(gpuleak_report PUBLIC LINKER:--as-needed)
+else()
+  target_link_libraries(gpuleak_report PUBLIC spdlog::spdlog)
+endif()
 # An error about a value of the wrong type then names the field.
 target_compile_definitions(gpuleak_report PUBLIC JSON_DIAGNOSTICS=1)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS render/page.html.mustache)
