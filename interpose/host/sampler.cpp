@@ -29,6 +29,8 @@ constexpr int64_t kLargeSamplesPerGap = 32;
 // Sampling may take this share of the time, and may save up a little of it. The lowest level thins rare buckets too, so
 // it is the last thing to rise and the first to fall.
 constexpr int64_t kTimePerBudget = 100, kSavedTime = 2'000'000;
+// Hot buckets get this long to thin themselves before the lowest level rises, and again before each further rise.
+constexpr int64_t kTimeToThin = 50'000'000;
 constexpr size_t kManyLiveSamples = 8192;
 
 // Threads race on all of this, which can only make a rate less apt: each sample is weighted by its own countdown.
@@ -37,7 +39,7 @@ struct Bucket {
   std::atomic<int8_t> level;  // 0 for the lowest that is allowed
 };
 std::array<Bucket, kBuckets> buckets;
-std::atomic<int64_t> gap{kShortestGap}, budget_paid_until, last_sample;
+std::atomic<int64_t> gap{kShortestGap}, budget_paid_until, last_sample, last_thinned;
 std::atomic<int> lowest_level{kFirstLevel}, lowest_for_memory{kDensestLevel};
 std::atomic<bool> sampled_any, environment_was_ready;
 
@@ -143,8 +145,10 @@ void account_for_sample(Sample sample, uint64_t began_ns, size_t live_samples) {
   budget += std::min<int64_t>(now - static_cast<int64_t>(began_ns), kSavedTime / 8) * kTimePerBudget;
   int lowest = lowest_level;
   if (budget > now) {
+    const bool all_must_thin = gap == kLongestGap && now - last_thinned >= kTimeToThin;
+    if (all_must_thin || gap < kLongestGap) last_thinned = now;
     gap = std::min(gap * 2, kLongestGap);
-    lowest = gap == kLongestGap ? lowest + 1 : std::max(lowest, kFirstLevel);
+    lowest = all_must_thin ? lowest + 1 : std::max(lowest, kFirstLevel);
     budget = now - kSavedTime * kTimePerBudget / 8;
   } else if (has_time_to_spare(now)) {
     if (lowest <= kFirstLevel) gap = std::max(gap / 2, kShortestGap);
