@@ -1,5 +1,6 @@
 #include "runtime/process/identity.h"
 
+#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
@@ -85,11 +86,6 @@ bool name_trace(Path& path, const Path& folder, uint64_t started_unix_ns) {
   return true;
 }
 
-void append_program_path(PageVector<char>& text) {
-  text.resize(text.size() + std::max<ssize_t>(0, readlink("/proc/self/exe", text.end(), sizeof(Path) - 1)));
-  text.push('\0');
-}
-
 void append_library_path(PageVector<char>& text, const Module& library) {
   // A relative name, as from dlopen("./plugin.so"), counts from a folder that the program may since have left.
   ssize_t size = -1;
@@ -100,6 +96,13 @@ void append_library_path(PageVector<char>& text, const Module& library) {
     size = readlink(link.data(), text.end(), sizeof(Path) - 1);
   }
   text.resize(text.size() + (size > 0 ? size : std::string_view(library.path()).copy(text.end(), sizeof(Path) - 1)));
+  text.push('\0');
+}
+
+void append_program_path(PageVector<char>& text) {
+  // Under `ld.so program` the kernel loads no interpreter, and takes the loader for the executable.
+  if (getauxval(AT_BASE) == 0) return append_library_path(text, program_module());
+  text.resize(text.size() + std::max<ssize_t>(0, readlink("/proc/self/exe", text.end(), sizeof(Path) - 1)));
   text.push('\0');
 }
 

@@ -2,6 +2,7 @@
 
 #include <sys/auxv.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstring>
 
@@ -40,6 +41,10 @@ FindObject lock_free_finder() {
     cached.store(reinterpret_cast<uintptr_t>(found), std::memory_order_relaxed);
   }
   return reinterpret_cast<FindObject>(cached.load(std::memory_order_relaxed));
+}
+
+std::span<const ElfW(Phdr)> program_segments() {
+  return {reinterpret_cast<const ElfW(Phdr)*>(getauxval(AT_PHDR)), getauxval(AT_PHNUM)};
 }
 
 uint32_t gnu_hash(const char* name) {
@@ -148,12 +153,18 @@ void* Module::find_symbol(const char* name) const {
   return nullptr;
 }
 
+Module program_module() {
+  const auto segments = program_segments();
+  const auto own = std::ranges::find(segments, PT_PHDR, &ElfW(Phdr)::p_type);
+  return {own == segments.end() ? 0 : getauxval(AT_PHDR) - own->p_vaddr, "", segments};
+}
+
 std::optional<Module> module_at(uintptr_t address) {
   if (const FindObject find = lock_free_finder()) {
     FoundObject found;
     if (find(reinterpret_cast<void*>(address), &found) != 0) return std::nullopt;
     if (found.map->l_prev == nullptr && found.map->l_name[0] == '\0')
-      return Module(found.map->l_addr, "", {reinterpret_cast<ElfW(Phdr)*>(getauxval(AT_PHDR)), getauxval(AT_PHNUM)});
+      return Module(found.map->l_addr, "", program_segments());
     // patchelf moves the program headers of the libraries in wheels out of the first page.
     const auto* header = static_cast<const ElfW(Ehdr)*>(found.start);
     if (std::memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&

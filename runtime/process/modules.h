@@ -46,6 +46,9 @@ class Module {
   std::span<const ElfW(Phdr)> segments_;
 };
 
+// Takes no lock.
+Module program_module();
+
 // Visits the modules in load order until `visit` returns true. Never call it with a lock of ours held.
 template <class Visit>
 bool any_module(Visit visit) {

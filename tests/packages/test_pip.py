@@ -107,7 +107,7 @@ def test_the_wheel_on_glibc_2_28(wheel, tmp_path):
         [*loader, tmp_path / "gpuleak/bin/gpuleak", "report", traces], capture_output=True, text=True
     )
     assert report.returncode == LEAK, report.stdout + report.stderr
-    assert "culprit" in report.stdout
+    assert f"{source.name}:" in report.stdout
 
 
 def test_a_git_url(tmp_path):

@@ -1,5 +1,6 @@
 """Names and lines of native frames, and the ids that rest on them."""
 
+import re
 import subprocess
 
 import pytest
@@ -31,6 +32,13 @@ def test_inlined_frames_have_their_own_names_and_lines(gpuleak, tmp_path, flags)
     error = gpuleak.run(build(tmp_path, *flags)).only_error()
     assert_fully_named(error)
     assert error["rate"]["objects_per_step"] == pytest.approx(1, rel=0.05)
+
+
+def test_a_program_started_through_the_loader_is_named(gpuleak, tmp_path):
+    program = build(tmp_path)
+    headers = subprocess.check_output(["readelf", "--program-headers", program], text=True)
+    loader = re.search(r"interpreter: (.*)\]", headers)[1]
+    assert_fully_named(gpuleak.run(loader, program).only_error())
 
 
 def test_a_separate_debug_file_is_used(gpuleak, tmp_path):
