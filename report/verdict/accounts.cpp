@@ -79,10 +79,10 @@ class Accountant {
     if (key.device != device_ || (!has(key.resource, kOnDevice) && key.resource != Resource::tensor)) return "";
     const Label label = evidence_.label(id);
     const bool is_named = label.known != nullptr && !label.known->part.empty();
-    const std::string part(is_named                      ? label.known->part
-                           : label.resource == "tensor"  ? "tensors"
-                           : label.resource == "segment" ? kSegments
-                                                         : "cuda");
+    std::string part(is_named                      ? label.known->part
+                     : label.resource == "tensor"  ? "tensors"
+                     : label.resource == "segment" ? kSegments
+                                                   : "cuda");
     if (key.resource != Resource::tensor) return part;
     if (label.known != &kGraphPool) in_segments_[part].push_back(id);
     return "";
