@@ -38,7 +38,7 @@ Data chart(const Plot& plot, const std::string& note) {
   return texts(
       {{"caption", fmt::format("0 to {}{}", plot.unit == "bytes" ? size_text(top) : std::to_string(top), note)},
        {"line", points(plot.values, top)},
-       {"from", duration_text(plot.from_seconds)},
+       {"from", duration_text(std::max(0.0, plot.from_seconds))},
        {"to", duration_text(plot.to_seconds)}});
 }
 
