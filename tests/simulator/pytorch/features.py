@@ -1,5 +1,6 @@
 """features.py [NAME...]: exercises what the simulator supports of PyTorch. Run it under scripts/simulate-gpu."""
 
+import inspect
 import os
 import resource
 import sys
@@ -7,6 +8,7 @@ import tempfile
 
 import torch
 from torch import nn
+from torch.nn.parallel import DistributedDataParallel
 
 # Without it, recent versions of PyTorch free the cuBLAS workspace after each call.
 os.environ["TORCH_CUBLAS_WORKSPACE_CACHE"] = "1"
@@ -121,7 +123,10 @@ def distributed():
     for backend in ("gloo", "nccl") if NATIVE else ("gloo",):
         with tempfile.TemporaryDirectory() as folder:
             torch.distributed.init_process_group(backend, f"file://{folder}/store", rank=0, world_size=1)
-            train(nn.parallel.DistributedDataParallel(perceptron(), device_ids=[0]))
+            # Recent versions unpack NCCL's all_gather with a kernel, so their check of the ranks reads stale memory.
+            skip_check = backend == "nccl" and "init_sync" in inspect.signature(DistributedDataParallel).parameters
+            options = {"init_sync": False} if skip_check else {}
+            train(DistributedDataParallel(perceptron(), device_ids=[0], **options))
             torch.distributed.destroy_process_group()
 
 
