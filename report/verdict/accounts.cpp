@@ -117,7 +117,10 @@ class Accountant {
     const Timeline& active = evidence_.sites.timeline();
     const size_t near_end = sites_.timeline().slot_at_second(active[active.slot_at(0.97, kTickClock)].seconds);
     const auto is_matched = [&](size_t slot) {
-      return meter_[slot].last > 0 && traced[slot].last == reading(Meter::traced, slot);
+      // Only settled readings set these two, so a later one that caught a call in flight disagrees with them.
+      const double untraced = reading(is_wide_ ? Meter::device_untraced : Meter::untraced, slot);
+      return meter_[slot].last > 0 && traced[slot].last == reading(Meter::traced, slot) &&
+             std::max(0.0, meter_[slot].last - traced[slot].last) == untraced;
     };
     const auto fullness = [&](size_t slot) {
       return std::tuple(is_matched(slot), meter_[slot].last, tensors[slot].last);
