@@ -53,6 +53,7 @@ void include(Cause& whole, Cause part);
 
 // Turns into notes the host growth that is too small, too slow or too much like work being done.
 void weigh_host_causes(std::vector<Cause>& causes, Evidence& evidence);
+bool is_host_set_up(const Cause& cause, Evidence& evidence);
 
 // Adds what the device meters show beyond `causes`, and takes up the migration warning if that is the cause.
 void add_meter_causes(std::vector<Cause>& causes, Evidence& evidence);

@@ -110,8 +110,16 @@ class GroupJudge {
     }
     const Series rest = sites_.series(others, quantity);
     const double from = timeline_[growth.warm].share(), span = timeline_[growth.last].share() - from;
+    const auto slot_of = [&](double part) {
+      return timeline_.slot_at(from + span * std::clamp<double>(part, 0, kParts) / kParts) - (part >= kParts ? 1 : 0);
+    };
+    // One heavy sample of a temporary can outweigh a whole leak, so the heap's level is a mean.
+    const double reach = key_.resource == Resource::heap ? 0.5 : 0;
     const auto level = [&](int part) {
-      return rest[timeline_.slot_at(from + span * part / kParts) - (part == kParts ? 1 : 0)].last;
+      const size_t last = slot_of(part + reach), first = std::min(slot_of(part - reach), last);
+      double sum = 0;
+      for (size_t slot = first; slot <= last; ++slot) sum += rest[slot].last;
+      return sum / static_cast<double>(last - first + 1);
     };
     int falls = 0;
     for (int part = 0; part < kParts; ++part) falls += level(part + 1) < level(part) ? 1 : 0;

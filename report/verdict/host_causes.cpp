@@ -26,7 +26,7 @@ std::optional<Excuse> excuse_for(const Cause& cause, Evidence& evidence) {
   const double lasted = cause.last_rise - cause.first_rise;
   const double grown =
       std::min(static_cast<double>(*cause.live.bytes), 1.5 * lasted * cause.rate.bytes_per_second.value_or(0));
-  if (provenance.at_import || lasted < kShortestLeak || ended_early(cause, evidence)) return Excuse::set_up;
+  if (is_host_set_up(cause, evidence)) return Excuse::set_up;
   if (grown < kSmallestLeak || cause.rate.bytes_per_second < kSlowestLeak) return Excuse::creeping;
   const bool has_marks = evidence.sites.timeline().end().steps > 0;
   if (lasted < kLongestJob && !has_marks &&
@@ -36,6 +36,11 @@ std::optional<Excuse> excuse_for(const Cause& cause, Evidence& evidence) {
 }
 
 }  // namespace
+
+bool is_host_set_up(const Cause& cause, Evidence& evidence) {
+  return evidence.origin(cause.site()).provenance.at_import || cause.last_rise - cause.first_rise < kShortestLeak ||
+         ended_early(cause, evidence);
+}
 
 void weigh_host_causes(std::vector<Cause>& causes, Evidence& evidence) {
   for (Cause& cause : causes) {

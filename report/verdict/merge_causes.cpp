@@ -22,7 +22,7 @@ class Merger {
       if (!is_open_leak(part)) continue;
       Cause* whole = nullptr;
       for (Cause& other : causes_)
-        if (&other != &part && is_open_leak(other) && (this->*belongs)(part, other) &&
+        if (&other != &part && is_open_leak(other) && (this->*belongs)(part, other) && !is_other_phase(part, other) &&
             (whole == nullptr || other.live.bytes > whole->live.bytes))
           whole = &other;
       if (whole != nullptr) include(*whole, std::exchange(part, {}));
@@ -79,6 +79,11 @@ class Merger {
 
  private:
   const Provenance& provenance(const Cause& cause) { return evidence_.origin(cause.site()).provenance; }
+  // Set-up is excused later, and a leak that had joined it would be excused with it.
+  bool is_other_phase(const Cause& part, const Cause& whole) {
+    return part.domain == "host" && whole.domain == "host" &&
+           is_host_set_up(part, evidence_) != is_host_set_up(whole, evidence_);
+  }
   const Site& site(SiteId id) const { return evidence_.sites[id]; }
   const std::string& origin(const Cause& cause) { return evidence_.stacks.origin(site(cause.site()).key.stack).key; }
   std::optional<std::string> function(const Cause& cause) {
