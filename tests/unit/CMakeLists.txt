@@ -3,8 +3,8 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(libunwind REQUIRED IMPORTED_TARGET libunwind)
 
 add_executable(gpuleak_unit_tests
-  account_test.cpp checkpoint_test.cpp damage_test.cpp ledger_test.cpp native_walker_test.cpp page_map_test.cpp
-  stack_memo_test.cpp verdict_test.cpp words_test.cpp)
+  account_test.cpp checkpoint_test.cpp damage_test.cpp host_causes_test.cpp ledger_test.cpp native_walker_test.cpp
+  page_map_test.cpp stack_memo_test.cpp verdict_test.cpp words_test.cpp)
 target_link_libraries(gpuleak_unit_tests PRIVATE gpuleak_report gpuleak_runtime PkgConfig::libunwind)
 target_compile_options(gpuleak_unit_tests PRIVATE -O1)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)

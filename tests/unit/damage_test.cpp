@@ -17,14 +17,6 @@ using File = std::vector<std::byte>;
 
 constexpr int kFoldedSteps = 8, kSteps = 16;
 
-template <class Head>
-void define(Recording& recording, RecordType type, const Head& head, Bytes rest) {
-  File payload(sizeof head + rest.size());
-  std::memcpy(payload.data(), &head, sizeof head);
-  std::memcpy(payload.data() + sizeof head, rest.data(), rest.size());
-  recording.write(type, payload);
-}
-
 Event leak_in(uint64_t step) {
   return {.time = step * 20'000'000,
           .stack = 3,

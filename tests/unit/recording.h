@@ -20,4 +20,12 @@ struct Recording final : RecordWriter {
   std::vector<std::byte> bytes;
 };
 
+template <class Head>
+void define(Recording& recording, RecordType type, const Head& head, Bytes rest) {
+  std::vector<std::byte> payload(sizeof head + rest.size());
+  std::memcpy(payload.data(), &head, sizeof head);
+  std::memcpy(payload.data() + sizeof head, rest.data(), rest.size());
+  recording.write(type, payload);
+}
+
 }  // namespace gpuleak
