@@ -32,7 +32,6 @@ Event leak_in(uint64_t step) {
 // A leak, with a record of every type: definitions, a checkpoint, and events after it.
 File sample_trace() {
   Recording recording;
-  recording.bytes.resize(sizeof(FileHeader));
   define(recording, RecordType::process, ProcessRecord{.pid = 7, .rank = -1}, bytes_of_text("host\0python3\0a.py\0"sv));
   define(recording, RecordType::module, ModuleRecord{.id = 1}, bytes_of_text("/no/such/libjob.so\0"sv));
   define(recording, RecordType::function, FunctionRecord{2}, bytes_of_text("/no/such/a.py\0main\0"sv));
@@ -46,9 +45,7 @@ File sample_trace() {
   REQUIRE(early.write_checkpoint(recording));
   for (int step = kFoldedSteps; step < kSteps; ++step) recording.write(RecordType::event, bytes_of(leak_in(step)));
 
-  const FileHeader header{.commit = Commit{recording.bytes.size()}.pack()};
-  std::memcpy(recording.bytes.data(), &header, sizeof header);
-  return recording.bytes;
+  return file_of(recording);
 }
 
 struct Outcome {

@@ -14,7 +14,6 @@ constexpr uint64_t kImport = 10, kLeak = 11;  // stacks, and their lines in trai
 class TorchScript {
  public:
   TorchScript() {
-    recording_.bytes.resize(sizeof(FileHeader));
     define(recording_, RecordType::process, ProcessRecord{.pid = 7, .rank = -1}, bytes_of_text("host\0python3\0"sv));
     define(recording_, RecordType::module, ModuleRecord{.id = 1}, bytes_of_text("/usr/lib/no/libc10.so\0"sv));
     define(recording_, RecordType::function, FunctionRecord{2}, bytes_of_text("/no/such/train.py\0main\0"sv));
@@ -34,10 +33,9 @@ class TorchScript {
   // The stack and the live bytes of each error.
   std::map<uint64_t, uint64_t> errors() {
     write({.op = Op::exit});
-    const FileHeader header{.commit = Commit{recording_.bytes.size()}.pack()};
-    std::memcpy(recording_.bytes.data(), &header, sizeof header);
+    const auto file = file_of(recording_);
     Trace trace;
-    parse_trace(trace, recording_.bytes, {});
+    parse_trace(trace, file, {});
     Symbols symbols;
     Evidence evidence(trace, symbols);
     std::vector<Cause> causes = find_causes(evidence);

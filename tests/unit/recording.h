@@ -28,4 +28,13 @@ void define(Recording& recording, RecordType type, const Head& head, Bytes rest)
   recording.write(type, payload);
 }
 
+// The records behind a header that commits them all.
+inline std::vector<std::byte> file_of(const Recording& recording) {
+  const FileHeader header{.commit = Commit{sizeof(FileHeader) + recording.bytes.size()}.pack()};
+  std::vector<std::byte> file(sizeof header + recording.bytes.size());
+  std::memcpy(file.data(), &header, sizeof header);
+  std::memcpy(file.data() + sizeof header, recording.bytes.data(), recording.bytes.size());
+  return file;
+}
+
 }  // namespace gpuleak
