@@ -73,13 +73,13 @@ uint32_t count_calls(std::atomic<uint32_t> MeterSignals::Calls::*which) {
   return count;
 }
 
-void write(Meter kind, int8_t device, uint64_t bytes, bool settled = false) {
-  record({.other = settled ? kSettled : uint64_t{0},
-          .bytes = bytes,
-          .detail = static_cast<uint32_t>(kind),
-          .op = Op::meter,
-          .device = device});
+bool no_call_since(uint32_t ended_before) { return count_calls(&MeterSignals::Calls::begun) == ended_before; }
+
+Event reading_of(Meter kind, int8_t device, uint64_t bytes) {
+  return {.bytes = bytes, .detail = static_cast<uint32_t>(kind), .op = Op::meter, .device = device};
 }
+
+void write(Meter kind, int8_t device, uint64_t bytes) { record(reading_of(kind, device, bytes)); }
 
 bool is_growing(const Device& device) { return std::popcount(device.recent_rises.load()) >= kRisesThatMeanGrowth; }
 
@@ -114,17 +114,20 @@ bool read_device(Device& device, int8_t number) {
   const uint32_t ended_before = count_calls(&MeterSignals::Calls::ended);
   const ProcessUse own = process_use(device.handle);
   const DeviceUse all = device_use(device.handle);
-  const auto is_settled = [ended_before] { return count_calls(&MeterSignals::Calls::begun) == ended_before; };
   if (device.total != all.total && all.total != 0) write(Meter::device_total, number, device.total = all.total);
   if (own.graphics && !std::exchange(device.has_graphics, true)) write(Meter::graphics, number, 1);
-  if (own.bytes != 0) write(Meter::process, number, own.bytes, is_settled());
+  if (own.bytes != 0) record_reading(reading_of(Meter::process, number, own.bytes), no_call_since, ended_before);
   device.has_process_figure = device.has_process_figure || own.bytes != 0;
-  if (all.total != 0) write(Meter::device_used, number, all.used, !device.has_process_figure && is_settled());
+  if (all.total != 0 && device.has_process_figure) {
+    write(Meter::device_used, number, all.used);
+  } else if (all.total != 0) {
+    record_reading(reading_of(Meter::device_used, number, all.used), no_call_since, ended_before);
+  }
 
   const uint64_t figure = device.has_process_figure ? own.bytes : all.used;
   device.recent_rises = device.recent_rises << 1 | (figure > device.highest ? 1 : 0);
   device.highest = std::max(device.highest, figure);
-  return is_settled();
+  return no_call_since(ended_before);
 }
 
 void read_devices() {

@@ -166,9 +166,7 @@ int sync_if_due(State& state) {
   return error;
 }
 
-void write(State& state, RecordType type, Bytes payload) {
-  const RecordHeader header = RecordHeader::of(type, payload);
-  const Locked locked(state.lock);
+void write_locked(State& state, RecordType type, const RecordHeader& header, Bytes payload) {
   if (state.phase != Phase::recording) return;
   int error = state.file.append(header, payload);
   if (type == RecordType::event)
@@ -181,10 +179,23 @@ void write(State& state, RecordType type, Bytes payload) {
   if (error != 0) stop(state, error);
 }
 
+void write(State& state, RecordType type, Bytes payload) {
+  const RecordHeader header = RecordHeader::of(type, payload);
+  const Locked locked(state.lock);
+  write_locked(state, type, header, payload);
+}
+
 // These read the ledger's state, or end a thread's.
 bool must_follow_young_objects(Op op) {
   return op == Op::step || op == Op::meter || op == Op::probe || op == Op::failed_allocation || op == Op::exit ||
          op == Op::thread_exit;
+}
+
+void prepare(State& state, Event& event) {
+  if (must_follow_young_objects(event.op)) log_young_objects();
+  event.time = clock_ns(CLOCK_MONOTONIC) - state.started_ns.load(std::memory_order_relaxed);
+  event.thread = this_thread_id();
+  event.work = std::exchange(this_thread.work, 0);
 }
 
 uint64_t resident_bytes(uintptr_t from, uintptr_t to) {
@@ -236,11 +247,17 @@ uint64_t resident_bytes_of_tracer() {
 void record(Event event) {
   State* state = open_state();
   if (state == nullptr) return;
-  if (must_follow_young_objects(event.op)) log_young_objects();
-  event.time = clock_ns(CLOCK_MONOTONIC) - state->started_ns.load(std::memory_order_relaxed);
-  event.thread = this_thread_id();
-  event.work = std::exchange(this_thread.work, 0);
+  prepare(*state, event);
   write(*state, RecordType::event, bytes_of(event));
+}
+
+void record_reading(Event event, bool (*is_settled)(uint32_t), uint32_t since) {
+  State* state = open_state();
+  if (state == nullptr) return;
+  prepare(*state, event);
+  const Locked locked(state->lock);
+  event.other = is_settled(since) ? kSettled : uint64_t{0};
+  write_locked(*state, RecordType::event, RecordHeader::of(RecordType::event, bytes_of(event)), bytes_of(event));
 }
 
 void record_as_it_is(const Event& event) {

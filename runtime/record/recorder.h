@@ -26,6 +26,9 @@ uint32_t events_written();
 
 // Fills in the time, the thread and its work, and writes the event.
 void record(Event event);
+// The same for a meter's reading. It asks `is_settled(since)` under the lock, so that no call's event can slip in
+// between.
+void record_reading(Event event, bool (*is_settled)(uint32_t), uint32_t since);
 
 // For an event that has been waiting, and has its time and thread already.
 void record_as_it_is(const Event& event);
