@@ -16,11 +16,21 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${GPU
 
 find_package(Threads REQUIRED)
 include(cmake/CudaHeaders.cmake)
+include(cmake/FastBuild.cmake)
+include(cmake/Layers.cmake)
 
-add_subdirectory(runtime)
-add_subdirectory(ledger)
-add_subdirectory(interpose)
-add_subdirectory(report)
+# How code is built that runs inside the traced program: it needs no libstdc++, and its thread-local variables cost no
+# call into the loader.
+add_library(gpuleak_guest INTERFACE)
+target_compile_options(gpuleak_guest INTERFACE -fno-exceptions -fno-rtti -fno-threadsafe-statics -fvisibility=hidden
+  -fasynchronous-unwind-tables -ftls-model=initial-exec -fno-plt -ffunction-sections -Wno-ignored-attributes)
+
+foreach(folder support format ledger storage writer runtime interpose report)
+  add_subdirectory(${folder})
+endforeach()
+foreach(target gpuleak_ledger gpuleak_runtime gpuleak_preload)
+  gpuleak_precompile(HEADERS ${GPULEAK_GUEST_HEADERS} TARGETS ${target})
+endforeach()
 
 if(GPULEAK_BUILD_TESTS)
   enable_testing()
@@ -28,5 +38,6 @@ if(GPULEAK_BUILD_TESTS)
 endif()
 
 install(FILES packaging/gpuleak-config.cmake DESTINATION lib/cmake/gpuleak)
+install(FILES packaging/alerts.yml DESTINATION share/gpuleak)
 install(FILES packaging/gpuleak.1 DESTINATION share/man/man1)
 install(FILES packaging/completion.bash DESTINATION share/bash-completion/completions RENAME gpuleak)

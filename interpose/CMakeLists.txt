@@ -1,16 +1,7 @@
-add_library(gpuleak_preload SHARED
-  audit/audit.cpp
-  cuda/arrays.cpp cuda/contexts.cpp cuda/cuda_call.cpp cuda/handles.cpp cuda/interop.cpp cuda/memory.cpp cuda/work.cpp
-  cupti/cross_check.cpp
-  egl/egl.cpp
-  gl/attachments.cpp gl/bindings.cpp gl/current_context.cpp gl/formats.cpp gl/gl_call.cpp gl/glx.cpp gl/objects.cpp
-  gl/storage.cpp gl/work.cpp
-  hook/rows.cpp
-  host/heap.cpp host/malloc.cpp host/mappings.cpp host/operator_new.cpp host/sampler.cpp
-  lookup/cuda_resolver.cpp lookup/dlsym.cpp lookup/gl_resolvers.cpp
-  thread/threads.cpp
-  torch/tensors.cpp
-  lifecycle.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(gpuleak_preload SHARED ${sources})
+add_dependencies(gpuleak_preload gpuleak-writer)
+gpuleak_include_root(gpuleak_preload PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(gpuleak_preload PRIVATE gpuleak_runtime gpuleak_guest gpuleak_cuda_headers ${CMAKE_DL_LIBS})
 target_link_options(gpuleak_preload PRIVATE -static-libstdc++ -static-libgcc
   LINKER:-Bsymbolic,-z,defs,-z,now,-z,nodelete,--as-needed,--gc-sections

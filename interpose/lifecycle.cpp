@@ -1,18 +1,24 @@
-// The library's own beginning and end, and its one public function.
+// The library's own beginning and end, and its public functions.
 #include "interpose/audit/audit.h"
+#include "interpose/holders/schedule.h"
+#include "interpose/lookup/loader.h"
 #include "runtime/record/recorder.h"
-#include "runtime/record/this_thread.h"
 
 namespace gpuleak {
 namespace {
 
 [[gnu::constructor]] void begin() {
+  start_following_loader();
   const OwnWork own_work;
   start_recording();
+  audit_allocator();
+  expect_python();
 }
 
 // Recording goes on: other libraries' destructors and threads may still release things.
 [[gnu::destructor]] void end() {
+  // An exit from a signal handler never returns to the hook that it interrupted.
+  abandon_own_work();
   const OwnWork own_work;
   if (!is_recording()) return;
   audit_process();
@@ -22,10 +28,33 @@ namespace {
 
 }  // namespace
 
-extern "C" [[gnu::visibility("default")]] void gpuleak_step() {
-  if (this_thread.busy) return;
+#pragma GCC visibility push(default)
+extern "C" {
+
+void gpuleak_step() {
+  if (is_in_hook()) return;
   const OwnWork own_work;
   record({.op = Op::step});
 }
+
+// These two are for the Python package, which calls them with the interpreter's lock.
+const char* gpuleak_python_trace_folder() { return recording_settings().folder.data(); }
+
+void gpuleak_python_find_holders() {
+  if (is_in_hook()) return;
+  const OwnWork own_work;
+  walk_now();
+}
+
+// AddressSanitizer's shared runtime would otherwise refuse to start behind another library.
+const char* __asan_default_options() {
+  const auto own = reinterpret_cast<const char* (*)()>(next_definition("__asan_default_options"));
+  static constinit std::array<char, 4096> options{"verify_asan_link_order=0:"};
+  char* end = options.data() + std::char_traits<char>::length("verify_asan_link_order=0:");
+  for (const char* letter = own != nullptr ? own() : ""; *letter != '\0' && end != &options.back();) *end++ = *letter++;
+  return options.data();
+}
+}
+#pragma GCC visibility pop
 
 }  // namespace gpuleak

@@ -20,8 +20,9 @@ bool write_all(RecordWriter& writer, RecordType type, std::span<const T> items) 
 Ledger::Status Ledger::read(const Record& record) {
   if (record.type == RecordType::event) {
     Event event;
-    return record.read(event) ? apply(event) : Status::malformed;
+    return PackedEvent::unpack(record.payload, event) ? apply(event) : Status::malformed;
   }
+  if (record.type >= RecordType::walk && record.type <= RecordType::grower) return read_walk(record);
   if (record.type < RecordType::checkpoint || record.type > RecordType::link) return Status::not_mine;
   if (!restoring_) return Status::malformed;
   if (!make_room()) return Status::out_of_memory;
@@ -38,6 +39,16 @@ Ledger::Status Ledger::read(const Record& record) {
     default: restored = record.read(totals_);
   }
   return restored ? Status::ok : Status::malformed;
+}
+
+void Ledger::visit_stacks(const std::function<void(uint64_t)>& visit) const {
+  for (const Site& site : history_.sites())
+    for (const uint64_t stack : {site.key.stack, site.deferred_stack, site.started_by, site.key.under_way})
+      visit(stack);
+  for (const Object& object : graph_.objects())
+    if (object.resource == Resource::thread_state || object.resource == Resource::graph_node)
+      for (const uint64_t stack : {object.stack, object.current_stack}) visit(stack);
+  for (const auto& [container, stack] : walks_.growers) visit(stack);
 }
 
 bool Ledger::write_checkpoint(RecordWriter& writer) {
@@ -67,7 +78,7 @@ bool Ledger::write_checkpoint(RecordWriter& writer) {
     if (objects[id].owner != 0) write_link({.key = {objects[id].owner, LinkKind::owns}, .target = id});
     graph_.filter_links(id, write_link);
   }
-  return written;
+  return written && write_walks(writer);
 }
 
 }  // namespace gpuleak

@@ -13,10 +13,12 @@ void Ledger::join_share_group(ObjectId context, ObjectId shared_with) {
 
 // Compatibility and ES contexts let a program bind a name of its own choosing, which creates the object.
 ObjectId Ledger::named_by_use(const Event& event) {
-  const ObjectId id = graph_.find(key_of(event, event.resource, event.handle));
+  ObjectId id = graph_.find(key_of(event, event.resource, event.handle));
+  if (id == 0 && event.resource == Resource::shared_framebuffer)
+    id = graph_.find(key_of(event, Resource::framebuffer, event.handle));
   if (id != 0 && graph_[id].references != 0) return id;
   Event creation = event;
-  creation.bytes = creation.other = 0;
+  creation.bytes = 0;
   return acquire(creation);
 }
 
@@ -24,15 +26,15 @@ void Ledger::resize(const Event& event) {
   const ObjectId id = named_by_use(event);
   if (id == 0) return;
   uint64_t bytes = event.bytes;
-  if (event.detail == kWholeObject) {
+  if (event.part == kWholeObject) {
     graph_.filter_links(id, [](const Link& link) { return link.key.kind == LinkKind::part; });
   } else {
-    const LinkKey key{id, LinkKind::part, event.detail};
+    const LinkKey key{id, LinkKind::part, event.part};
     Link* found = graph_.find_link(key);
     Link& part = found != nullptr ? *found : graph_.add_link({.key = key});
     bytes += graph_[id].bytes - part.bytes;
     part.bytes = event.bytes;
-    part.chain_bytes = event.other;
+    part.chain_bytes = event.mipmap_bytes;
   }
   graph_.set_bytes(id, bytes);
   history_.note_request(graph_[id].site, event.bytes);
@@ -59,15 +61,21 @@ void Ledger::generate_mipmaps(const Event& event) {
 
 void Ledger::hold(const Event& event) {
   const ObjectId holder = graph_.find(key_of(event, event.resource, event.handle));
-  const ObjectId target = event.other == 0 ? 0 : graph_.find(key_of(event, event.other_resource, event.other));
-  if (holder != 0 && holder != target) graph_.hold(holder, event.detail, target);
+  if (event.related_resource == Resource::cuda_context) assume(event.related_resource, event.related);
+  ObjectId target = event.related == 0 ? 0 : graph_.find(key_of(event, event.related_resource, event.related));
+  // A view of a view keeps the storage alive, and not the view that it was made from.
+  if (event.resource == Resource::texture && event.related_resource == Resource::texture)
+    if (const ObjectId storage = graph_.held(target, kStorageSlot)) target = storage;
+  if (holder != 0 && holder != target) graph_.hold(holder, event.slot, target);
 }
 
 void Ledger::detach(const Event& event) {
   const ObjectId holder = graph_.find(key_of(event, event.resource, event.handle));
-  const ObjectId target = graph_.find(key_of(event, event.other_resource, event.other));
-  if (holder == 0 || target == 0) return;
-  graph_.filter_links(holder, [target](const Link& link) { return link.target == target; });
+  const ObjectId target = graph_.find(key_of(event, event.related_resource, event.related));
+  if (holder == 0 || (target == 0 && event.related != 0)) return;
+  graph_.filter_links(holder, [target](const Link& link) {
+    return link.key.kind == LinkKind::holds && (target == 0 || link.target == target);
+  });
 }
 
 void Ledger::make_current(const Event& event) {
@@ -78,15 +86,15 @@ void Ledger::make_current(const Event& event) {
   if (thread == 0 || !is_gl_context(event.resource)) return;
   const ObjectId id = assume(event.resource, event.handle);
   graph_.hold(thread, kContext, id);
-  graph_.hold(thread, kDraw, id == 0 ? 0 : find_global(Resource::egl_surface, event.other));
-  graph_.hold(thread, kRead, id == 0 ? 0 : find_global(Resource::egl_surface, event.bytes));
+  graph_.hold(thread, kDraw, id == 0 ? 0 : find_global(Resource::egl_surface, event.related));
+  graph_.hold(thread, kRead, id == 0 ? 0 : find_global(Resource::egl_surface, event.read_surface));
   if (id == 0) return;
 
   graph_[thread].current_stack = event.stack;
   const SiteId site = visit_site(event, {.measure = Measure::migrations, .resource = event.resource}, id);
   Object& context = graph_[id];
-  if (event.thread <= context.thread) return;  // ids rise as threads start, so a fixed pool stops counting
-  context.thread = event.thread;
+  if (event.thread <= context.newest_visitor) return;  // ids rise as threads start, so a fixed pool stops counting
+  context.newest_visitor = event.thread;
   if (context.visitors < kOrdinaryVisitors) {
     ++context.visitors;
   } else {

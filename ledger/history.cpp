@@ -24,7 +24,7 @@ void absorb(Point& earlier, const Point& later) {
 
 bool History::make_room() {
   return sites_.make_room(kNewSitesPerEvent) && latest_point_.make_room(kNewSitesPerEvent) &&
-         site_ids_.make_room(kNewSitesPerEvent) && epochs_.make_room(2) && merged_into_.make_room(kMaxEpochs + 1) &&
+         site_ids_.make_room(kNewSitesPerEvent) && epochs_.make_room(3) && merged_into_.make_room(kMaxEpochs + 1) &&
          points_.make_room(sites_.size() + kNewSitesPerEvent);
 }
 
@@ -54,11 +54,18 @@ void History::host_tick(uint64_t time) {
   totals_.last_host_tick_time = time;
 }
 
+// It gets an epoch of its own, so that what the program freed can be told from what the interpreter did.
+void History::begin_shutdown(uint64_t time) {
+  totals_.shutdown_time = time;
+  if (epoch_for(time).start != time && epochs_.size() < kMaxEpochs) epochs_.push({.start = time});
+}
+
 void History::add_to_layer(const SiteKey& key, uint64_t bytes) {
   if (key.measure != Measure::held) return;
   const Domain domain = traits(key.resource).domain;
   if (has(key.resource, kOnDevice)) device_bytes_[static_cast<uint8_t>(key.device)] += bytes;
-  if (domain == Domain::gl || domain == Domain::egl) gl_bytes_ += bytes;
+  if (is_from_pool(key.resource)) pooled_bytes_[static_cast<uint8_t>(key.device)] += bytes;
+  if ((domain == Domain::gl || domain == Domain::egl) && has(key.resource, kSized)) gl_bytes_ += bytes;
 }
 
 SiteId History::site_for(const SiteKey& key) {
@@ -125,10 +132,11 @@ void History::merge_epochs(uint64_t now) {
     const Epoch epoch = epochs_[index];
     const uint64_t end = index + 1 < epochs_.size() ? epochs_[index + 1].start : now;
     Epoch* open = kept == 0 ? nullptr : &epochs_[kept - 1];
-    if (open != nullptr && open->ticks + epoch.ticks <= totals_.epoch_ticks &&
+    if (open != nullptr && epoch.start != totals_.shutdown_time && open->ticks + epoch.ticks <= totals_.epoch_ticks &&
         open->host_ticks + epoch.host_ticks <= totals_.epoch_host_ticks && end - open->start <= totals_.epoch_ns) {
       open->ticks += epoch.ticks;
       open->host_ticks += epoch.host_ticks;
+      open->host_calls += epoch.host_calls;
       open->work += epoch.work;
       open->steps += epoch.steps;
     } else {

@@ -7,9 +7,10 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
-#include "runtime/format/checkpoint.h"
-#include "runtime/support/page_map.h"
+#include "format/checkpoint.h"
+#include "support/page_map.h"
 
 namespace gpuleak {
 
@@ -29,6 +30,8 @@ class History {
 
   void tick(uint64_t time, uint64_t work, bool is_step);
   void host_tick(uint64_t time);
+  void count_host_calls(uint64_t time, uint64_t calls) { epoch_for(time).host_calls += calls; }
+  void begin_shutdown(uint64_t time);
   void pass_time(uint64_t time) { epoch_for(time); }
   SiteId site_for(const SiteKey& key);
   SiteId find_site(const SiteKey& key) const { return site_ids_.find(key); }
@@ -37,10 +40,15 @@ class History {
 
   // What the traced objects take of one device, and what GL objects take of whichever they are on.
   uint64_t device_bytes(int8_t device) const { return device_bytes_[static_cast<uint8_t>(device)]; }
+  uint64_t pooled_bytes(int8_t device) const { return pooled_bytes_[static_cast<uint8_t>(device)]; }
   uint64_t gl_bytes() const { return gl_bytes_; }
 
   // Forgets how the levels came about; each site starts again from what it holds now.
   void restart(uint64_t time);
+
+  // Merges the chosen sites, which must hold nothing, into one for each resource and device. Returns every site's new
+  // id by its old one, with 0 for those.
+  std::vector<SiteId> retire(const std::vector<bool>& is_chosen);
 
   Site& site(SiteId id) { return sites_[id - 1]; }
   std::span<const Site> sites() const { return sites_.view(); }
@@ -58,7 +66,7 @@ class History {
   void merge_epochs(uint64_t now);
 
   Totals& totals_;
-  std::array<uint64_t, 256> device_bytes_{};
+  std::array<uint64_t, 256> device_bytes_{}, pooled_bytes_{};
   uint64_t gl_bytes_ = 0;
   PageVector<Site> sites_;
   PageVector<uint32_t> latest_point_;  // for each site, 1 + its index in points_

@@ -160,12 +160,25 @@ void ObjectGraph::remove_link(uint32_t index) {
     condemn(link.target);
 }
 
+// A link's slot is part of its key, so all of them leave the index before any comes back.
+void ObjectGraph::renumber_sites(std::span<const SiteId> new_ids) {
+  const auto is_visit = [](const Link& link) { return link.key.holder != 0 && link.key.kind == LinkKind::visited; };
+  for (Object& object : objects_) object.site = new_ids[object.site];
+  for (uint32_t index = 1; index < links_.size(); ++index)
+    if (is_visit(links_[index]) && new_ids[links_[index].key.slot] == 0) remove_link(index);
+  for (const Link& link : links_)
+    if (is_visit(link)) link_ids_.erase(link.key);
+  for (Link& link : links_) {
+    if (!is_visit(link)) continue;
+    link.key.slot = new_ids[link.key.slot];
+    link_ids_.set(link.key, &link - links_.begin());
+  }
+}
+
 bool ObjectGraph::restore(const ObjectRecord& record) {
   if (!is_known(record.resource) || record.resource == Resource::none || record.site > history_.sites().size())
     return false;
-  // Not every byte is a bool.
-  if (*reinterpret_cast<const uint8_t*>(&record.named) > 1) return false;
-  if (record.named && find(record.key) != 0) return false;
+  if (record.named > 1 || (record.named && find(record.key) != 0)) return false;
   objects_[insert(record)].deferred = record.references == 0 && record.site != 0;
   return true;
 }

@@ -33,6 +33,7 @@ class ObjectGraph {
   ObjectId add(const ObjectRecord& record, ObjectId owner);
   void release(ObjectId id, uint64_t stack);
   void release_children(ObjectId id, uint64_t born_by, uint64_t stack);
+  void forget_name(ObjectId id);
   void set_bytes(ObjectId id, uint64_t bytes);
 
   // Target 0 empties the slot.
@@ -53,6 +54,8 @@ class ObjectGraph {
     bury();
   }
 
+  void renumber_sites(std::span<const SiteId> new_ids);
+
   bool restore(const ObjectRecord& record);
   bool restore(const LinkRecord& record);
 
@@ -60,7 +63,6 @@ class ObjectGraph {
   ObjectId insert(const ObjectRecord& record);
   void adopt(ObjectId owner, ObjectId child);
   void orphan(ObjectId child);
-  void forget_name(ObjectId id);
   void drop_references(ObjectId id, uint64_t stack);
   void condemn(ObjectId id);
   void bury();

@@ -5,29 +5,28 @@
 namespace gpuleak {
 
 void Ledger::thread_started(const Event& event, ObjectId thread) {
-  const bool joinable = event.detail != 0;
-  graph_[thread].references = joinable ? 2 : 1;
+  graph_[thread].references = event.is_joinable != 0 ? 2 : 1;
   // Starting more while others wait to be joined tells these from a pool, whose threads end together.
-  if (Site& site = history_.site(graph_[thread].site); site.deferred >= 2) site.holder = Resource::thread;
-  graph_[thread].thread = static_cast<uint32_t>(event.other);
-  if (const ObjectId state = assume(Resource::thread_state, event.other)) graph_[state].stack = event.stack;
+  if (Site& site = history_.site(graph_[thread].site); site.deferred >= 2) site.leaves_threads_unjoined = true;
+  graph_[thread].thread_id = event.new_thread;
+  if (const ObjectId state = assume(Resource::thread_state, event.new_thread)) graph_[state].stack = event.stack;
 }
 
 void Ledger::thread_named(const Event& event) {
-  const uint32_t id = event.handle == 0 ? event.thread : graph_[find_global(Resource::thread, event.handle)].thread;
+  const uint32_t id = event.handle == 0 ? event.thread : graph_[find_global(Resource::thread, event.handle)].thread_id;
   const ObjectId state =
       event.handle == 0 ? assume(Resource::thread_state, id) : find_global(Resource::thread_state, id);
-  if (state != 0) graph_[state].name = std::bit_cast<ThreadName>(std::array{event.other, event.bytes});
+  if (state != 0) graph_[state].name = event.name;
 }
 
 void Ledger::thread_exited(const Event& event) {
   if (const ObjectId thread = find_global(Resource::thread, event.handle); thread != 0) {
     Object& object = graph_[thread];
-    if (object.thread == event.thread && object.references > 1) {
+    if (object.thread_id == event.thread && object.references > 1) {
       --object.references;
-      object.visitors = 1;
+      object.has_exited = true;
       if (object.site != 0) ++history_.site(object.site).deferred;
-    } else if (object.thread == event.thread) {
+    } else if (object.thread_id == event.thread) {
       graph_.release(thread, 0);
     }
   }

@@ -1,13 +1,23 @@
-// Looks for signs that the program reached a GPU by a way that the hooks do not cover, and notes them in the trace.
+// Looks for signs that the program reached a GPU by a way that the hooks do not cover. Each is noted in the trace as
+// soon as it shows, since a killed job runs nothing at exit.
 #pragma once
+
+#include <cstdint>
+#include <span>
 
 namespace gpuleak {
 
-// Cheap when no library has been loaded since the last time.
-void audit_new_modules();
-void audit_before_unload();
+// These need the loader locked.
+void audit_new_modules(std::span<const uint16_t> slots);
+void audit_bindings();
 
-// Also asks the drivers, so it is for when the program has finished with them.
+// For a look-up that a loader of Vulkan or OpenCL makes in each driver. A handle is a link map.
+void audit_lookup(void* handle, const char* name);
+
+// Notes what keeps the heap from being sampled.
+void audit_allocator();
+
+// Asks the drivers too, so it is for when the program has finished with them.
 void audit_process();
 
 }  // namespace gpuleak

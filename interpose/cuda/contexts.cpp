@@ -31,6 +31,16 @@ constexpr auto kDestroysContext = [](CudaRelease& call, auto context) {
   call.release(cuda_context, context, Op::destroy);
 };
 
+// NVML starts while the driver does, so that it is ready to list who is on a device before the first context.
+class CudaInit : public CudaSetUp {
+ public:
+  using CudaSetUp::CudaSetUp;
+  static void before(unsigned) {
+    const OwnWork own_work;
+    start_meter();
+  }
+};
+
 void note_driver_version() {
   static constinit Borrowed<PFN_cuDriverGetVersion_v2020> get_version("cuDriverGetVersion");
   int version = 0;
@@ -40,6 +50,19 @@ void note_driver_version() {
   note(NoteCode::cuda_version, text.data());
 }
 
+// The green context keeps it active, so retaining and releasing it changes nothing.
+uint64_t primary_under_green_context(CUdevice device) {
+  static constinit Borrowed<PFN_cuDevicePrimaryCtxRetain_v7000> retain("cuDevicePrimaryCtxRetain");
+  static constinit Borrowed<PFN_cuDevicePrimaryCtxRelease_v11000> release("cuDevicePrimaryCtxRelease_v2");
+  CUcontext primary = nullptr;
+  if (primary_of(device) == 0 && retain.get() != nullptr && release.get() != nullptr &&
+      retain.get()(&primary, device) == CUDA_SUCCESS) {
+    release.get()(device);
+    primary_of(device) = word(primary);
+  }
+  return primary_of(device);
+}
+
 void made_on(CudaCall& call, Op op, uint64_t context, CUdevice device) {
   call.made({.handle = context, .op = op, .resource = cuda_context, .device = static_cast<int8_t>(device)});
 }
@@ -47,7 +70,7 @@ void made_on(CudaCall& call, Op op, uint64_t context, CUdevice device) {
 }  // namespace
 
 // The audit takes a driver that was initialised without this row as proof that calls went past us.
-CUDA_HOOK_AS(CudaSetUp, cuInit, 2000, , [](CudaCall&) {
+CUDA_HOOK_AS(CudaInit, cuInit, 2000, , [](CudaCall&) {
   note_driver_version();
   start_cross_check();
 });
@@ -56,18 +79,19 @@ CUDA_HOOK_AS(CudaSetUp, cuCtxSetCurrent, 4000, , kMeansNothing);
 CUDA_HOOK_AS(CudaSetUp, cuCtxPushCurrent, 2000, , kMeansNothing);
 CUDA_HOOK_AS(CudaSetUp, cuCtxPushCurrent, 4000, _v2, kMeansNothing);
 
-CUDA_HOOK(cuCtxCreate, 2000, , kCreates<cuda_context>);
-CUDA_HOOK(cuCtxCreate, 3020, _v2, kCreates<cuda_context>);
-CUDA_HOOK(cuCtxCreate, 11040, _v3, kCreates<cuda_context>);
-CUDA_HOOK(cuCtxCreate, 12050, _v4, kCreates<cuda_context>);
+CUDA_HOOK_AS(CudaNewContext<CudaCall>, cuCtxCreate, 2000, , kCreates<cuda_context>);
+CUDA_HOOK_AS(CudaNewContext<CudaCall>, cuCtxCreate, 3020, _v2, kCreates<cuda_context>);
+CUDA_HOOK_AS(CudaNewContext<CudaCall>, cuCtxCreate, 11040, _v3, kCreates<cuda_context>);
+CUDA_HOOK_AS(CudaNewContext<CudaCall>, cuCtxCreate, 12050, _v4, kCreates<cuda_context>);
 CUDA_HOOK_AS(CudaTeardown, cuCtxDestroy, 2000, , kDestroysContext);
 CUDA_HOOK_AS(CudaTeardown, cuCtxDestroy, 4000, _v2, kDestroysContext);
 CUDA_HOOK(cuCtxAttach, 2000, , [](CudaCall& call, CUcontext* out) { call.retain(cuda_context, *out); });
 CUDA_HOOK_AS(CudaTeardown, cuCtxDetach, 2000, , kDestroys<cuda_context>);
 
-CUDA_HOOK_AS(CudaSetUp, cuDevicePrimaryCtxRetain, 7000, , [](CudaCall& call, CUcontext* out, CUdevice device) {
-  made_on(call, Op::retain, primary_of(device) = word(*out), device);
-});
+CUDA_HOOK_AS(CudaNewContext<CudaSetUp>, cuDevicePrimaryCtxRetain, 7000, ,
+             [](CudaCall& call, CUcontext* out, CUdevice device) {
+               made_on(call, Op::retain, primary_of(device) = word(*out), device);
+             });
 CUDA_HOOK_AS(CudaTeardown, cuDevicePrimaryCtxRelease, 7000, , kReleasesPrimary);
 CUDA_HOOK_AS(CudaTeardown, cuDevicePrimaryCtxRelease, 11000, _v2, kReleasesPrimary);
 CUDA_HOOK_AS(CudaTeardown, cuDevicePrimaryCtxReset, 7000, , kResetsPrimary);
@@ -75,6 +99,16 @@ CUDA_HOOK_AS(CudaTeardown, cuDevicePrimaryCtxReset, 11000, _v2, kResetsPrimary);
 
 CUDA_HOOK(cuGreenCtxCreate, 12040, , [](CudaCall& call, CUgreenCtx* out, CUdevResourceDesc, CUdevice device) {
   made_on(call, Op::acquire, word(*out), device);
+  record({.handle = word(*out),
+          .related = primary_under_green_context(device),
+          .slot = kPrimarySlot,
+          .op = Op::hold,
+          .resource = cuda_context,
+          .related_resource = cuda_context});
+});
+CUDA_HOOK_AS(CudaSetUp, cuCtxFromGreenCtx, 12040, , [](CudaCall&, CUcontext* out, CUgreenCtx green) {
+  if (word(*out) != word(green))
+    record({.context = word(green), .handle = word(*out), .op = Op::retain, .resource = context_view});
 });
 // A green context retains its device's primary one, and may have been the last to.
 CUDA_HOOK_AS(CudaTeardown, cuGreenCtxDestroy, 12040, , [](CudaRelease& call, CUgreenCtx context) {

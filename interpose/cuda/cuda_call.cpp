@@ -12,12 +12,15 @@ constinit Borrowed<PFN_cuCtxGetDevice_v2000> get_device("cuCtxGetDevice");
 
 constinit Borrowed<PFN_cuDeviceGetUuid_v11040> get_uuid("cuDeviceGetUuid_v2"), get_uuid_without_mig("cuDeviceGetUuid");
 
-void meter(int8_t device) {
-  if (device == kNoDevice || is_watched(device)) return;
+Uuid uuid_of(CUdevice device) {
   CUuuid uuid{};
   const auto get = get_uuid.get() != nullptr ? get_uuid.get() : get_uuid_without_mig.get();
   if (get != nullptr) get(&uuid, device);
-  watch_cuda_device(device, std::bit_cast<Uuid>(uuid));
+  return std::bit_cast<Uuid>(uuid);
+}
+
+void meter(int8_t device) {
+  if (!is_watched(device)) watch_cuda_device(device, uuid_of(device));
 }
 
 uint64_t current_context() {
@@ -47,16 +50,35 @@ int8_t device_of_current(uint64_t context) {
 
 void forget_devices_of_contexts() { ++teardowns; }
 
-void CudaCall::made(Event event) {
+int8_t device_of_this_thread() {
+  const uint64_t context = current_context();
+  return context != 0 ? device_of_current(context) : kNoDevice;
+}
+
+void expect_context_on(CUdevice device) {
+  const OwnWork own_work;
+  if (device >= 0 && device < kFirstGlDevice && !is_watched(static_cast<int8_t>(device)))
+    expect_context(static_cast<int8_t>(device), uuid_of(device));
+}
+
+void CudaCall::made_memory(Resource resource, uint64_t address, uint64_t bytes, int8_t device) {
+  const uint64_t context = current_context();
+  if (device == kNoDevice && context != 0) device = device_of_current(context);
+  record_allocation(address, bytes,
+                    {.stack = stack(),
+                     .context = context,
+                     .resource = resource,
+                     .device = device,
+                     .in_capture = this_thread.is_capturing});
+  meter(device);
+  expect_from_cupti(address);
+}
+
+void CudaCall::made(Event&& event) {
   if (event.context == 0) event.context = current_context();
   if (event.device == kNoDevice && event.context != 0) event.device = device_of_current(event.context);
   if (!has(event.resource, kInternal)) event.stack = stack();
-  const bool is_plain_memory = event.resource == Resource::device_memory || event.resource == Resource::pooled_memory;
-  if (event.op == Op::acquire && is_plain_memory) {
-    record_young(event);
-  } else {
-    record(event);
-  }
+  record(event);
   if (event.op != Op::failed_allocation) meter(event.device);
   if (event.op == Op::acquire && has(event.resource, kSized)) expect_from_cupti(event.handle);
 }
@@ -64,10 +86,9 @@ void CudaCall::made(Event event) {
 void CudaCall::after_call() {
   const OwnWork own_work;
   if (probe_.is_active()) probe_.end(stack(), device_of_current(current_context()));
-  if (is_meter_starved()) read_meters_now();
   if (this_thread.used_cuda || result != CUDA_SUCCESS || current_context() == 0) return;
   this_thread.used_cuda = true;
-  claim_lane();
+  claim_call_counter();
   made({.op = Op::first_use, .resource = Resource::device_memory});
 }
 
@@ -78,13 +99,13 @@ void CudaCall::end(Op op, Resource resource, uint64_t handle, uint64_t bytes) {
           .context = has(resource, kScoped) ? current_context() : 0,
           .handle = handle,
           .bytes = bytes,
-          .detail = began(),
+          .began = began(),
           .op = op,
           .resource = resource});
 }
 
 void CudaCall::misuse(Resource resource, Misuse misuse) {
-  made({.detail = static_cast<uint32_t>(misuse), .op = Op::misuse, .resource = resource});
+  made({.op = Op::misuse, .resource = resource, .misuse = misuse});
 }
 
 }  // namespace gpuleak

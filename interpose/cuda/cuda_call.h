@@ -8,13 +8,18 @@
 
 #include "interpose/hook/hook.h"
 #include "runtime/meters/device_meter.h"
+#include "runtime/meters/memory_calls.h"
 #include "runtime/meters/probe.h"
-#include "runtime/record/young_objects.h"
+#include "runtime/record/recent_allocations.h"
 
 namespace gpuleak {
 
 // A destroyed context's handle may come back on another device.
 void forget_devices_of_contexts();
+
+void expect_context_on(CUdevice device);
+
+int8_t device_of_this_thread();
 
 class CudaCall : public Call {
  public:
@@ -33,23 +38,29 @@ class CudaCall : public Call {
   CudaCall(const CudaCall&) = delete;
   CudaCall& operator=(const CudaCall&) = delete;
   ~CudaCall() {
-    if (!this_thread.used_cuda || probe_.is_active() || is_meter_starved()) after_call();
+    if (!this_thread.used_cuda || probe_.is_active()) after_call();
   }
 
   bool finish() const { return result == CUDA_SUCCESS; }
 
+  using Call::stack;
+
   // Records something that the call made. The context and the device are the current ones unless the event has them.
-  void made(Event event);
+  void made(Event&& event);
 
   void acquire(Resource resource, auto handle, uint64_t bytes = 0) {
     made({.handle = word(handle), .bytes = bytes, .op = Op::acquire, .resource = resource});
   }
-  void retain(Resource resource, auto handle) {
-    made({.handle = word(handle), .op = Op::retain, .resource = resource});
+  void retain(Resource resource, auto handle, uint64_t bytes = 0) {
+    made({.handle = word(handle), .bytes = bytes, .op = Op::retain, .resource = resource});
   }
   void end(Op op, Resource resource, uint64_t handle, uint64_t bytes = 0);
 
   void misuse(Resource resource, Misuse misuse);
+
+ protected:
+  // The same as made(), for memory that may be freed again within microseconds.
+  void made_memory(Resource resource, uint64_t address, uint64_t bytes, int8_t device);
 
  private:
   void after_call();
@@ -63,13 +74,21 @@ class CudaSetUp : public CudaCall {
   CudaSetUp(const char* name, const void* real) : CudaCall(name, real, false) {}
 };
 
-// A reading of the meter that overlaps one of these calls cannot be set against the ledger.
+// For calls that may make a device's first context. The device is their last argument.
+template <class Base>
+class CudaNewContext : public Base {
+ public:
+  using Base::Base;
+  void before(auto... arguments) { expect_context_on(std::get<sizeof...(arguments) - 1>(std::tuple(arguments...))); }
+};
+
+// For calls that change device memory.
 class CudaMemoryCall : public CudaCall {
  public:
   using CudaCall::CudaCall;
 
  private:
-  Unsettling unsettling_;
+  MemoryCall memory_call_;
 };
 
 // Its meaning also runs when memory ran out, so that the request is recorded.
@@ -80,9 +99,12 @@ class CudaAllocation : public CudaMemoryCall {
   bool succeeded() const { return result == CUDA_SUCCESS; }
 
   void allocate(Resource resource, const auto* out, uint64_t bytes, int device = kNoDevice) {
+    if (succeeded() && (resource == Resource::device_memory || resource == Resource::pooled_memory))
+      return made_memory(resource, word(*out), bytes, static_cast<int8_t>(device));
+    if (!succeeded()) keep_recent_allocations();
     made({.handle = succeeded() ? word(*out) : 0,
           .bytes = bytes,
-          .detail = this_thread.is_capturing,
+          .in_capture = this_thread.is_capturing,
           .op = succeeded() ? Op::acquire : Op::failed_allocation,
           .resource = resource,
           .device = static_cast<int8_t>(device)});
@@ -106,35 +128,32 @@ class CudaRelease : public CudaMemoryCall {
   }
 };
 
-// For frees of linear memory, which may find their object still young.
+// For frees of linear memory, whose allocation may not have reached the trace.
 class CudaFree : public CudaRelease {
  public:
   using CudaRelease::CudaRelease;
 
   void before(auto address, auto...) {
-    const OwnWork own_work;
-    is_young_ = take_young(word(address), Resource::device_memory, young_);
-    if (!is_young_) begin_again();
+    is_recent_ = take_recent_allocation(address_ = word(address), Resource::device_memory, allocation_);
+    if (!is_recent_) begin_at(sequence_after_recent_allocations());
   }
   bool finish() const {
-    if (is_young_ && !succeeded()) record(young_);
-    return !is_young_ || !succeeded();
+    if (is_recent_ && !succeeded()) record(allocation_.event(address_));
+    return !is_recent_ || !succeeded();
   }
 
  private:
-  bool is_young_ = false;
-  Event young_;
+  bool is_recent_ = false;
+  uint64_t address_ = 0;
+  Allocation allocation_;
 };
 
-// For calls that may end a context, and with it whatever is still young in it.
+// For calls that may end a context, and with it the recent allocations in it.
 class CudaTeardown : public CudaRelease {
  public:
   using CudaRelease::CudaRelease;
 
-  void before(auto...) {
-    log_young_objects();
-    begin_again();
-  }
+  void before(auto...) { begin_at(keep_recent_allocations()); }
   bool finish() const {
     forget_devices_of_contexts();
     return true;

@@ -1,22 +1,19 @@
-// Linear memory: device, managed, pinned, stream-ordered, virtual and shared between processes.
-#include "interpose/cuda/cuda_call.h"
+// Linear memory: device, managed, pinned, stream-ordered and shared between processes.
+#include "interpose/cuda/graphs.h"
+#include "interpose/cuda/pools.h"
 
 namespace gpuleak {
 namespace {
 
 using enum Resource;
 
-constinit Borrowed<PFN_cuStreamIsCapturing_v10000> is_capturing_legacy("cuStreamIsCapturing");
 constinit Borrowed<PFN_cuPointerGetAttribute_v4000> get_attribute("cuPointerGetAttribute");
+constinit Borrowed<PFN_cuMemGetAddressRange_v3020> get_range("cuMemGetAddressRange_v2");
 
-// While a stream is captured, an allocation or a free only adds a node to a graph.
-template <bool kPerThread>
-bool is_capturing(CUstream stream) {
-  if (stream == nullptr && kPerThread) stream = CU_STREAM_PER_THREAD;
-  if (stream == nullptr || stream == CU_STREAM_LEGACY) return false;
-  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-  const auto ask = is_capturing_legacy.get();
-  return ask != nullptr && ask(stream, &status) == CUDA_SUCCESS && status != CU_STREAM_CAPTURE_STATUS_NONE;
+uint64_t bytes_at(CUdeviceptr address) {
+  size_t bytes = 0;
+  const auto ask = get_range.get();
+  return ask != nullptr && ask(nullptr, &bytes, address) == CUDA_SUCCESS ? bytes : 0;
 }
 
 // A stream or a pool need not be on the current device.
@@ -41,17 +38,26 @@ template <bool kPerThread>
 constexpr auto kAllocatesAsync = [](CudaAllocation& call, CUdeviceptr* out, size_t bytes, CUstream stream) {
   if (bytes == 0) return;
   if (!call.succeeded()) return call.allocate(pooled_memory, out, bytes);
-  if (is_capturing<kPerThread>(stream)) return call.allocate(graph_memory, out, bytes);
-  call.allocate(pooled_memory, out, bytes, device_of(*out));
+  if (is_capturing(meant<kPerThread>(stream))) return capture_memory_node(call, meant<kPerThread>(stream), *out, bytes);
+  const int device = device_of(*out);
+  call.allocate(pooled_memory, out, bytes, device);
+  pool_may_have_grown(device);
 };
 template <bool kPerThread>
 constexpr auto kAllocatesFromPool = [](CudaAllocation& call, CUdeviceptr* out, size_t bytes, CUmemoryPool,
                                        CUstream stream) { kAllocatesAsync<kPerThread>(call, out, bytes, stream); };
 
-// Only a graph's own memory can be freed in a capture, and the ledger does not report that.
 constexpr auto kFrees = kDestroys<device_memory>;
 
-constexpr auto kOpensIpc = [](CudaCall& call, CUdeviceptr* out) { call.retain(ipc_memory, *out); };
+// Only a graph's memory can be freed in a capture.
+template <bool kPerThread>
+constexpr auto kFreesAsync = [](CudaRelease& call, CUdeviceptr address, CUstream stream) {
+  if (has_memory_nodes() && call.succeeded() && address != 0 && is_capturing(meant<kPerThread>(stream)))
+    return capture_memory_node(call, meant<kPerThread>(stream), address, 0);
+  kFrees(call, address);
+};
+
+constexpr auto kOpensIpc = [](CudaCall& call, CUdeviceptr* out) { call.retain(ipc_memory, *out, bytes_at(*out)); };
 
 }  // namespace
 
@@ -75,30 +81,11 @@ CUDA_ALLOCATION(cuMemAllocAsync, 11020, , kAllocatesAsync<false>);
 CUDA_VARIANT(CudaAllocation, cuMemAllocAsync, 11020, _ptsz, _ptsz, kAllocatesAsync<true>);
 CUDA_ALLOCATION(cuMemAllocFromPoolAsync, 11020, , kAllocatesFromPool<false>);
 CUDA_VARIANT(CudaAllocation, cuMemAllocFromPoolAsync, 11020, _ptsz, _ptsz, kAllocatesFromPool<true>);
-CUDA_STREAM_HOOKS(CudaFree, cuMemFreeAsync, 11020, 11020, kFrees);
-CUDA_HOOK(cuMemPoolCreate, 11020, , kCreates<memory_pool>);
-CUDA_HOOK(cuMemPoolImportFromShareableHandle, 11020, , kCreates<memory_pool>);
-CUDA_HOOK(cuMemPoolImportPointer, 11020, , kCreates<ipc_memory>);
-CUDA_RELEASE(cuMemPoolDestroy, 11020, , kDestroys<memory_pool>);
+CUDA_HOOK_AS(CudaFree, cuMemFreeAsync, 11020, , kFreesAsync<false>);
+CUDA_VARIANT(CudaFree, cuMemFreeAsync, 11020, _ptsz, _ptsz, kFreesAsync<true>);
 
-CUDA_HOOK(cuMemAddressReserve, 10020, , kCreates<address_range>);
-CUDA_RELEASE(cuMemAddressFree, 10020, , kDestroys<address_range>);
-CUDA_ALLOCATION(cuMemCreate, 10020, , [](CudaAllocation& call, auto* out, size_t bytes, const auto* properties) {
-  if (properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE) return call.allocate(physical_host_memory, out, bytes);
-  call.allocate(physical_memory, out, bytes, properties->location.id);
-});
-CUDA_HOOK(cuMemImportFromShareableHandle, 10020, ,
-          [](CudaCall& call, auto* out) { call.retain(imported_memory, *out); });
-CUDA_HOOK(cuMemRetainAllocationHandle, 11000, , [](CudaCall& call, auto* out) { call.retain(imported_memory, *out); });
-CUDA_HOOK(cuMulticastCreate, 12010, , kCreates<imported_memory>);
-CUDA_RELEASE(cuMemRelease, 10020, , kDestroys<physical_memory>);
-CUDA_HOOK(cuMemMap, 10020, , [](CudaCall& call, CUdeviceptr address, size_t bytes, size_t, auto memory) {
-  call.made({.handle = address, .other = memory, .bytes = bytes, .op = Op::acquire, .resource = mapping});
-});
-CUDA_HOOK_AS(CudaMemoryCall, cuMemUnmap, 10020, , [](CudaCall& call, CUdeviceptr address, size_t bytes) {
-  call.end(Op::unmap_range, mapping, address, bytes);
-});
-
+CUDA_HOOK(cuMemPoolImportPointer, 11020, ,
+          [](CudaCall& call, CUdeviceptr* out) { call.acquire(ipc_memory, *out, bytes_at(*out)); });
 CUDA_HOOK(cuIpcOpenMemHandle, 4010, , kOpensIpc);
 CUDA_HOOK(cuIpcOpenMemHandle, 11000, _v2, kOpensIpc);
 CUDA_RELEASE(cuIpcCloseMemHandle, 4010, , kDestroys<ipc_memory>);

@@ -9,9 +9,8 @@
 
 #include "runtime/process/identity.h"
 #include "runtime/record/recorder.h"
-#include "runtime/record/this_thread.h"
-#include "runtime/support/mutex.h"
-#include "runtime/support/page_map.h"
+#include "support/mutex.h"
+#include "support/page_map.h"
 
 namespace gpuleak {
 namespace {
@@ -41,8 +40,7 @@ bool was_expected(uint64_t address) {
 }
 
 void write(CrossCheck outcome, uint64_t count, uint64_t bytes = 0) {
-  if (count != 0)
-    record({.other = count, .bytes = bytes, .detail = static_cast<uint32_t>(outcome), .op = Op::cross_check});
+  if (count != 0) record({.bytes = bytes, .count = count, .outcome = outcome, .op = Op::cross_check});
 }
 
 void give_buffer(uint8_t** buffer, size_t* size, size_t* most_records) {
@@ -75,10 +73,13 @@ void take_buffer(CUcontext context, uint32_t stream, uint8_t* buffer, size_t, si
   unmap_pages(buffer, kBufferSize);
 }
 
-// A framework's own copy comes first: two in one process do not work.
+// A framework's own copy comes first: two in one process do not work. CUDA 11 has the minor version in
+// the name, and before 11.2 lacks the records that we read.
 void* open_cupti() {
   for (const int only_if_loaded : {RTLD_NOLOAD, 0})
-    for (const char* name : {"libcupti.so.13", "libcupti.so.12", "libcupti.so"})
+    for (const char* name :
+         {"libcupti.so.13", "libcupti.so.12", "libcupti.so.11.8", "libcupti.so.11.7", "libcupti.so.11.6",
+          "libcupti.so.11.5", "libcupti.so.11.4", "libcupti.so.11.3", "libcupti.so.11.2", "libcupti.so"})
       if (void* handle = dlopen(name, RTLD_NOW | RTLD_LOCAL | only_if_loaded)) return handle;
   return nullptr;
 }

@@ -1,4 +1,4 @@
-// EGL's displays, contexts, surfaces, images and syncs.
+// EGL's displays, contexts, surfaces, images, syncs and streams.
 #define EGL_NO_X11
 #define EGL_EGLEXT_PROTOTYPES
 #include <EGL/egl.h>
@@ -15,6 +15,8 @@ using enum Resource;
 
 constinit Borrowed<PFNEGLQUERYSURFACEPROC> query_surface("eglQuerySurface");
 constinit Borrowed<PFNEGLGETCONFIGATTRIBPROC> query_config("eglGetConfigAttrib");
+constinit Borrowed<PFNEGLGETERRORPROC> take_error("eglGetError");
+constinit Borrowed<Queries::Resolver> resolver("eglGetProcAddress");
 
 // Displays on which each eglInitialize needs an eglTerminate of its own. EGL never frees a display's handle.
 std::array<std::atomic<uint64_t>, 32> counted_displays;
@@ -29,20 +31,35 @@ constexpr auto kGetsDisplay = [](WindowSystemCall& call, EGLenum, void*, const a
   }
 };
 
-// These queries succeed, and so leave eglGetError as the call that made the surface left it.
 uint64_t surface_bytes(EGLDisplay display, EGLConfig config, EGLSurface surface) {
+  if (config == EGL_NO_CONFIG_KHR || take_error.get() == nullptr) return 0;
   const auto ask = [display](auto query, void* object, EGLint attribute) {
     EGLint value = 0;
-    return static_cast<uint64_t>(query != nullptr && query(display, object, attribute, &value) ? std::max(value, 0)
+    return static_cast<unsigned>(query != nullptr && query(display, object, attribute, &value) ? std::max(value, 0)
                                                                                                : 0);
   };
   const auto of_config = [&](EGLint attribute) { return ask(query_config.get(), config, attribute); };
-  const auto stored = [](uint64_t bits) { return bits == 24 ? 4 : (bits + 7) / 8; };
-  const uint64_t pixel =
-      stored(of_config(EGL_BUFFER_SIZE)) + stored(of_config(EGL_DEPTH_SIZE) + of_config(EGL_STENCIL_SIZE));
-  return ask(query_surface.get(), surface, EGL_WIDTH) * ask(query_surface.get(), surface, EGL_HEIGHT) * pixel *
-         std::max<uint64_t>(of_config(EGL_SAMPLES), 1);
+  const uint64_t pixel = surface_pixel_bytes(
+      of_config(EGL_BUFFER_SIZE), of_config(EGL_DEPTH_SIZE) + of_config(EGL_STENCIL_SIZE), of_config(EGL_SAMPLES));
+  const uint64_t bytes =
+      pixel * ask(query_surface.get(), surface, EGL_WIDTH) * ask(query_surface.get(), surface, EGL_HEIGHT);
+  take_error.get()();  // the call that made the surface left none, and a query may have
+  return bytes;
 }
+
+// An image keeps the storage of the GL object that it was made from.
+constexpr auto kCreatesImage = [](WindowSystemCall& call, EGLDisplay display, EGLContext context, EGLenum target,
+                                  EGLClientBuffer source) {
+  call.acquire(egl_image, word(display));
+  const bool is_texture = target >= EGL_GL_TEXTURE_2D && target <= EGL_GL_TEXTURE_CUBE_MAP_NEGATIVE_Z;
+  if (!is_texture && target != EGL_GL_RENDERBUFFER) return;
+  record({.context = word(context),
+          .handle = call.result,
+          .related = word(source),
+          .op = Op::hold,
+          .resource = egl_image,
+          .related_resource = is_texture ? texture : renderbuffer});
+};
 
 constexpr auto kCreatesSurface = [](WindowSystemCall& call, EGLDisplay display, EGLConfig config) {
   call.acquire(egl_surface, word(display), surface_bytes(display, config, reinterpret_cast<EGLSurface>(call.result)));
@@ -77,6 +94,7 @@ EGL_HOOK(eglDestroyContext, [](WindowSystemCall& call, EGLDisplay, EGLContext co
 GL_HOOK_AS(MakeCurrentCall, eglMakeCurrent,
            [](WindowSystemCall& call, EGLDisplay display, EGLSurface draw, EGLSurface read, EGLContext context) {
              call.make_current(egl_context, word(display), word(context), word(draw), word(read));
+             if (context != EGL_NO_CONTEXT) load_queries(resolver);
            });
 EGL_HOOK(eglReleaseThread, [](WindowSystemCall& call) { call.make_current(egl_context, 0, 0); });
 EGL_HOOK(eglSwapBuffers, kDraws);
@@ -88,12 +106,14 @@ EGL_HOOK(eglCreatePlatformWindowSurfaceEXT, kCreatesSurface);
 EGL_HOOK(eglCreatePixmapSurface, kCreates<egl_surface>);
 EGL_HOOK(eglCreatePlatformPixmapSurface, kCreates<egl_surface>);
 EGL_HOOK(eglCreatePlatformPixmapSurfaceEXT, kCreates<egl_surface>);
+EGL_HOOK(eglCreatePixmapSurfaceHI, kCreates<egl_surface>);
 EGL_HOOK(eglCreatePbufferFromClientBuffer, kCreates<egl_surface>);
 EGL_HOOK(eglCreateStreamProducerSurfaceKHR, kCreatesSurface);
 EGL_HOOK(eglDestroySurface, kDestroys<egl_surface>);
 
-EGL_HOOK(eglCreateImage, kCreates<egl_image>);
-EGL_HOOK(eglCreateImageKHR, kCreates<egl_image>);
+EGL_HOOK(eglCreateImage, kCreatesImage);
+EGL_HOOK(eglCreateImageKHR, kCreatesImage);
+EGL_HOOK(eglCreateDRMImageMESA, kCreates<egl_image>);
 EGL_HOOK(eglDestroyImage, kDestroys<egl_image>);
 EGL_HOOK(eglDestroyImageKHR, kDestroys<egl_image>);
 
@@ -102,5 +122,13 @@ EGL_HOOK(eglCreateSyncKHR, kCreates<egl_sync>);
 EGL_HOOK(eglCreateSync64KHR, kCreates<egl_sync>);
 EGL_HOOK(eglDestroySync, kDestroys<egl_sync>);
 EGL_HOOK(eglDestroySyncKHR, kDestroys<egl_sync>);
+EGL_HOOK(eglCreateFenceSyncNV, kCreates<egl_sync>);
+EGL_HOOK(eglCreateStreamSyncNV, kCreates<egl_sync>);
+EGL_HOOK(eglDestroySyncNV, [](WindowSystemCall& call, EGLSyncNV sync) { call.end(Op::release, egl_sync, word(sync)); });
+
+EGL_HOOK(eglCreateStreamKHR, kCreates<egl_stream>);
+EGL_HOOK(eglCreateStreamAttribKHR, kCreates<egl_stream>);
+EGL_HOOK(eglCreateStreamFromFileDescriptorKHR, kCreates<egl_stream>);
+EGL_HOOK(eglDestroyStreamKHR, kDestroys<egl_stream>);
 
 }  // namespace gpuleak

@@ -1,13 +1,10 @@
-// Binds, and the attachments by which one GL object keeps another alive after it has been deleted.
+// The attachments by which one GL object keeps another alive after it has been deleted.
 #include "interpose/gl/gl_call.h"
 
 namespace gpuleak {
 namespace {
 
 using enum Resource;
-
-constexpr uint32_t kElementSlot = GL_ELEMENT_ARRAY_BUFFER;
-constexpr uint32_t kStorageSlot = 0;
 
 void attach(GLuint container, GLenum attachment, Resource resource, GLuint name) {
   if (attachment != GL_DEPTH_STENCIL_ATTACHMENT)
@@ -34,9 +31,6 @@ constexpr auto kAttachesWithTargetByName = [](GlCall&, GLuint container, GLenum 
 constexpr auto kPointsAttribute = [](GlCall& call, GLuint index) {
   call.hold(vertex_array, call.bound().vertex_array(), index, buffer, call.bound().buffer(GL_ARRAY_BUFFER));
 };
-constexpr auto kBindsIndexed = [](GlCall& call, GLenum target, GLuint, GLuint name) {
-  call.bound().bind_buffer(target, name);
-};
 constexpr auto kViewsBuffer = [](GlCall& call, GLenum target, GLenum, GLuint name) {
   call.hold(texture, call.bound().texture(target), kStorageSlot, buffer, name);
 };
@@ -44,36 +38,17 @@ constexpr auto kViewsBufferByName = [](GlCall& call, GLuint view, GLenum, GLuint
   call.hold(texture, view, kStorageSlot, buffer, name);
 };
 
+constexpr auto kViewsBufferWithTarget = [](GlCall& call, GLuint view, GLenum, GLenum format, GLuint name) {
+  kViewsBufferByName(call, view, format, name);
+};
+constexpr auto kBindsVertexBuffers = [](GlCall& call, GLuint container, GLuint first, GLsizei count,
+                                        const GLuint* names) {
+  constexpr GLsizei kMostBindings = 64;
+  for (GLsizei index = 0; index < count && count <= kMostBindings; ++index)
+    call.hold(vertex_array, container, first + index, buffer, names != nullptr ? names[index] : 0);
+};
+
 }  // namespace
-
-GL_HOOK(glActiveTexture, [](GlCall& call, GLenum unit) { call.bound().activate_unit(unit); });
-GL_ALIAS(glActiveTexture, ARB);
-GL_HOOK(glBindTexture, [](GlCall& call, GLenum target, GLuint name) { call.bound().bind_texture(target, name); });
-GL_ALIAS(glBindTexture, EXT);
-GL_HOOK(glBindTextureUnit,
-        [](GlCall& call, GLuint unit, GLuint name) { call.bound().bind_texture_to_unit(unit, name); });
-
-GL_HOOK(glBindBuffer, [](GlCall& call, GLenum target, GLuint name) {
-  if (target == GL_ELEMENT_ARRAY_BUFFER)
-    call.hold(vertex_array, call.bound().vertex_array(), kElementSlot, buffer, name);
-  call.bound().bind_buffer(target, name);
-});
-GL_ALIAS(glBindBuffer, ARB);
-GL_HOOK(glBindBufferBase, kBindsIndexed);
-GL_HOOK(glBindBufferRange, kBindsIndexed);
-
-GL_HOOK(glBindRenderbuffer, [](GlCall& call, GLenum, GLuint name) { call.bound().renderbuffer = name; });
-GL_ALIAS(glBindRenderbuffer, EXT);
-GL_ALIAS(glBindRenderbuffer, OES);
-GL_HOOK(glBindFramebuffer, [](GlCall& call, GLenum target, GLuint name) {
-  if (target != GL_READ_FRAMEBUFFER) call.bound().draw_framebuffer = name;
-  if (target != GL_DRAW_FRAMEBUFFER) call.bound().read_framebuffer = name;
-});
-GL_ALIAS(glBindFramebuffer, EXT);
-GL_ALIAS(glBindFramebuffer, OES);
-GL_HOOK(glBindVertexArray, [](GlCall& call, GLuint name) { call.bound().bind_vertex_array(name); });
-GL_ALIAS(glBindVertexArray, OES);
-GL_ALIAS(glBindVertexArray, APPLE);
 
 GL_HOOK(glFramebufferTexture, kAttachesTexture);
 GL_ALIAS(glFramebufferTexture, ARB);
@@ -81,46 +56,84 @@ GL_ALIAS(glFramebufferTexture, EXT);
 GL_ALIAS(glFramebufferTexture, OES);
 GL_HOOK(glFramebufferTextureLayer, kAttachesTexture);
 GL_ALIAS(glFramebufferTextureLayer, EXT);
+GL_ALIAS(glFramebufferTextureLayer, ARB);
+GL_HOOK(glFramebufferTextureFaceARB, kAttachesTexture);
+GL_HOOK(glFramebufferTextureFaceEXT, kAttachesTexture);
+GL_HOOK(glFramebufferTextureMultiviewOVR, kAttachesTexture);
 GL_HOOK(glFramebufferTexture1D, kAttachesWithTarget<texture>);
+GL_ALIAS(glFramebufferTexture1D, EXT);
 GL_HOOK(glFramebufferTexture2D, kAttachesWithTarget<texture>);
 GL_ALIAS(glFramebufferTexture2D, EXT);
 GL_ALIAS(glFramebufferTexture2D, OES);
 GL_HOOK(glFramebufferTexture3D, kAttachesWithTarget<texture>);
+GL_ALIAS(glFramebufferTexture3D, EXT);
+GL_ALIAS(glFramebufferTexture3D, OES);
 GL_HOOK(glFramebufferRenderbuffer, kAttachesWithTarget<renderbuffer>);
 GL_ALIAS(glFramebufferRenderbuffer, EXT);
 GL_ALIAS(glFramebufferRenderbuffer, OES);
 GL_HOOK(glNamedFramebufferTexture, kAttachesTextureByName);
 GL_ALIAS(glNamedFramebufferTexture, EXT);
 GL_HOOK(glNamedFramebufferTextureLayer, kAttachesTextureByName);
+GL_ALIAS(glNamedFramebufferTextureLayer, EXT);
+GL_HOOK(glNamedFramebufferTextureFaceEXT, kAttachesTextureByName);
+GL_HOOK(glNamedFramebufferTexture1DEXT, kAttachesWithTargetByName<texture>);
 GL_HOOK(glNamedFramebufferTexture2DEXT, kAttachesWithTargetByName<texture>);
+GL_HOOK(glNamedFramebufferTexture3DEXT, kAttachesWithTargetByName<texture>);
 GL_HOOK(glNamedFramebufferRenderbuffer, kAttachesWithTargetByName<renderbuffer>);
 GL_ALIAS(glNamedFramebufferRenderbuffer, EXT);
 
 GL_HOOK(glVertexAttribPointer, kPointsAttribute);
 GL_ALIAS(glVertexAttribPointer, ARB);
 GL_HOOK(glVertexAttribIPointer, kPointsAttribute);
+GL_ALIAS(glVertexAttribIPointer, EXT);
 GL_HOOK(glVertexAttribLPointer, kPointsAttribute);
+GL_ALIAS(glVertexAttribLPointer, EXT);
 GL_HOOK(glBindVertexBuffer, [](GlCall& call, GLuint index, GLuint name) {
   call.hold(vertex_array, call.bound().vertex_array(), index, buffer, name);
 });
 GL_HOOK(glVertexArrayVertexBuffer, [](GlCall& call, GLuint container, GLuint index, GLuint name) {
   call.hold(vertex_array, container, index, buffer, name);
 });
+GL_HOOK(glVertexArrayBindVertexBufferEXT, hook_glVertexArrayVertexBuffer::kMeaning);
+GL_HOOK(glVertexArrayVertexBuffers, kBindsVertexBuffers);
+GL_HOOK(glBindVertexBuffers, [](GlCall& call, GLuint first, GLsizei count, const GLuint* names) {
+  kBindsVertexBuffers(call, call.bound().vertex_array(), first, count, names);
+});
 GL_HOOK(glVertexArrayElementBuffer, [](GlCall& call, GLuint container, GLuint name) {
+  call.bound().set_element_buffer(container, name);
   call.hold(vertex_array, container, kElementSlot, buffer, name);
 });
 
 GL_HOOK(glTexBuffer, kViewsBuffer);
+GL_ALIAS(glTexBuffer, ARB);
+GL_ALIAS(glTexBuffer, EXT);
+GL_ALIAS(glTexBuffer, OES);
 GL_HOOK(glTexBufferRange, kViewsBuffer);
+GL_ALIAS(glTexBufferRange, EXT);
+GL_ALIAS(glTexBufferRange, OES);
+GL_HOOK(glTextureBufferEXT, kViewsBufferWithTarget);
+GL_HOOK(glTextureBufferRangeEXT, kViewsBufferWithTarget);
 GL_HOOK(glTextureBuffer, kViewsBufferByName);
 GL_HOOK(glTextureBufferRange, kViewsBufferByName);
-GL_HOOK(glTextureView, [](GlCall& call, GLuint view, GLenum, GLuint original) {
+GL_HOOK(glTextureView, [](GlCall& call, GLuint view, GLenum target, GLuint original) {
+  call.names().set(texture, view, Names::State::immutable);
+  call.names().set_target(view, target);
   call.hold(texture, view, kStorageSlot, texture, original);
 });
+GL_ALIAS(glTextureView, EXT);
+GL_ALIAS(glTextureView, OES);
+
+GL_HOOK(glUseProgramStages, [](GlCall& call, GLuint pipeline, GLbitfield stages, GLuint name) {
+  for (GLbitfield stage = GL_VERTEX_SHADER_BIT; stage <= GL_COMPUTE_SHADER_BIT; stage <<= 1)
+    if ((stages & stage) != 0) call.hold(program_pipeline, pipeline, stage, program, name);
+});
+GL_ALIAS(glUseProgramStages, EXT);
 
 GL_HOOK(glAttachShader,
         [](GlCall& call, GLuint container, GLuint name) { call.hold(program, container, name, shader, name); });
 GL_HOOK(glDetachShader,
         [](GlCall& call, GLuint container, GLuint name) { call.detach(program, container, shader, name); });
+GL_HOOK(glAttachObjectARB, hook_glAttachShader::kMeaning);
+GL_HOOK(glDetachObjectARB, hook_glDetachShader::kMeaning);
 
 }  // namespace gpuleak

@@ -1,81 +1,67 @@
 #include "interpose/gl/bindings.h"
 
 #include <algorithm>
+#include <atomic>
 
 namespace gpuleak {
 namespace {
 
-// Both give 0 for an unknown target, and that slot is never written.
-template <GLenum... kTargets>
-size_t slot_among(GLenum target) {
-  size_t slot = 0;
-  return ((++slot, target == kTargets) || ...) ? slot : 0;
-}
+constexpr size_t kElements = buffer_slot(GL_ELEMENT_ARRAY_BUFFER);
 
-size_t texture_slot(GLenum target) {
-  return slot_among<GL_TEXTURE_2D, GL_TEXTURE_CUBE_MAP, GL_TEXTURE_2D_ARRAY, GL_TEXTURE_3D, GL_TEXTURE_1D,
-                    GL_TEXTURE_1D_ARRAY, GL_TEXTURE_RECTANGLE, GL_TEXTURE_CUBE_MAP_ARRAY, GL_TEXTURE_BUFFER,
-                    GL_TEXTURE_2D_MULTISAMPLE, GL_TEXTURE_2D_MULTISAMPLE_ARRAY>(
-      is_cube_face(target) ? GL_TEXTURE_CUBE_MAP : target);
-}
-
-size_t buffer_slot(GLenum target) {
-  return slot_among<GL_ARRAY_BUFFER, GL_ELEMENT_ARRAY_BUFFER, GL_UNIFORM_BUFFER, GL_SHADER_STORAGE_BUFFER,
-                    GL_PIXEL_PACK_BUFFER, GL_PIXEL_UNPACK_BUFFER, GL_COPY_READ_BUFFER, GL_COPY_WRITE_BUFFER,
-                    GL_TEXTURE_BUFFER, GL_TRANSFORM_FEEDBACK_BUFFER, GL_DRAW_INDIRECT_BUFFER,
-                    GL_DISPATCH_INDIRECT_BUFFER, GL_ATOMIC_COUNTER_BUFFER, GL_QUERY_BUFFER, GL_PARAMETER_BUFFER>(
-      target);
-}
+std::atomic<bool> any_list_binds;
 
 }  // namespace
 
-GLuint Bindings::texture(GLenum target) const { return textures_[unit_][texture_slot(target)]; }
-
-void Bindings::bind_texture(GLenum target, GLuint name) {
-  if (const size_t slot = texture_slot(target)) textures_[unit_][slot] = name;
-  remember_target(name, target);
+GLuint Bindings::recall(GLuint& binding, const Target& target) {
+  if (binding == kUnknown) binding = driver.bound(target).value_or(0);
+  return binding;
 }
 
-void Bindings::bind_texture_to_unit(GLuint unit, GLuint name) {
-  if (unit >= kUnits) return;
-  highest_unit_ = std::max(highest_unit_, unit);
-  if (name == 0) textures_[unit] = {};
-  if (const size_t slot = texture_slot(target_of(name))) textures_[unit][slot] = name;
+void Bindings::note_list_that_binds() {
+  if (list_mode != GL_NONE) any_list_binds.store(true, std::memory_order_relaxed);
 }
 
-void Bindings::activate_unit(GLenum unit) {
-  if (unit - GL_TEXTURE0 < kUnits) highest_unit_ = std::max(highest_unit_, unit_ = unit - GL_TEXTURE0);
+bool Bindings::lists_bind() { return any_list_binds.load(std::memory_order_relaxed); }
+
+GLuint Bindings::texture(GLenum target) {
+  const size_t slot = texture_slot(target);
+  if (lists_bind()) textures_[slot] = kUnknown;
+  return slot == 0 ? 0 : recall(textures_[slot], kTextureTargets[slot]);
 }
 
-void Bindings::forget_texture(GLuint name) {
-  for (uint32_t unit = 0; unit <= highest_unit_; ++unit) std::ranges::replace(textures_[unit], name, 0U);
-}
+void Bindings::unbind_texture(GLuint name) { std::ranges::replace(textures_, name, 0U); }
 
-void Bindings::remember_target(GLuint texture, GLenum target) {
-  if (texture != 0) texture_targets_[texture % kRemembered] = {texture, target};
+GLuint Bindings::buffer(GLenum target) {
+  const size_t slot = buffer_slot(target);
+  return slot == 0 ? 0 : recall(buffers_[slot], kBufferTargets[slot]);
 }
-
-GLenum Bindings::target_of(GLuint texture) const {
-  const Pair& entry = texture_targets_[texture % kRemembered];
-  return entry.name == texture ? entry.value : GL_NONE;
-}
-
-GLuint Bindings::buffer(GLenum target) const { return buffers_[buffer_slot(target)]; }
 
 void Bindings::bind_buffer(GLenum target, GLuint name) {
-  if (const size_t slot = buffer_slot(target)) buffers_[slot] = name;
-  if (target == GL_ELEMENT_ARRAY_BUFFER) element_buffers_[vertex_array_ % kRemembered] = {vertex_array_, name};
+  if (target == GL_ELEMENT_ARRAY_BUFFER) return set_element_buffer(vertex_array(), name);
+  buffers_[buffer_slot(target)] = name;
 }
 
-void Bindings::forget_buffer(GLuint name) {
-  if (buffer(GL_ELEMENT_ARRAY_BUFFER) == name) bind_buffer(GL_ELEMENT_ARRAY_BUFFER, 0);
+void Bindings::unbind_buffer(GLuint name) {
+  if (buffers_[kElements] == name) set_element_buffer(vertex_array(), 0);
   std::ranges::replace(buffers_, name, 0U);
 }
+
+GLuint Bindings::vertex_array() { return recall(vertex_array_, kVertexArrayTarget); }
 
 void Bindings::bind_vertex_array(GLuint name) {
   vertex_array_ = name;
   const Pair& entry = element_buffers_[name % kRemembered];
-  buffers_[buffer_slot(GL_ELEMENT_ARRAY_BUFFER)] = entry.name == name ? entry.value : 0;
+  buffers_[kElements] = entry.name == name ? entry.value : kUnknown;
+}
+
+void Bindings::forget_vertex_array() {
+  vertex_array_ = kUnknown;
+  set_element_buffer(vertex_array(), kUnknown);
+}
+
+void Bindings::set_element_buffer(GLuint vertex_array, GLuint name) {
+  element_buffers_[vertex_array % kRemembered] = {vertex_array, name};
+  if (vertex_array == vertex_array_) buffers_[kElements] = name;
 }
 
 }  // namespace gpuleak

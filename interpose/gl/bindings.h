@@ -1,61 +1,57 @@
-// What is bound in one GL context. Storage calls name a target, not an object, and asking GL which object that is could
-// raise an error or stall a threaded driver.
+// What is bound in one GL context. Storage calls name a target, not an object. The plain binds are followed; after any
+// other call that can change a binding, it is forgotten, and the driver is asked if it is ever needed.
 #pragma once
 
-#define GL_GLEXT_PROTOTYPES
-#include <GL/gl.h>
-#include <GL/glext.h>
-
-#include <array>
-#include <cstddef>
-#include <cstdint>
+#include "interpose/gl/queries.h"
 
 namespace gpuleak {
 
 // Zeroed memory is a new context's state.
 class Bindings {
  public:
-  // Targets that hold no storage of the program's, such as proxies, read as 0.
-  GLuint texture(GLenum target) const;
-  void bind_texture(GLenum target, GLuint name);
-  void bind_texture_to_unit(GLuint unit, GLuint name);
-  void activate_unit(GLenum unit);
-  void forget_texture(GLuint name);
+  Queries driver;
 
-  // Direct state access gives a texture's target only when it is created.
-  void remember_target(GLuint texture, GLenum target);
-  GLenum target_of(GLuint texture) const;
+  // Of the active unit. Targets that hold no storage of the program's, such as proxies, read as 0.
+  GLuint texture(GLenum target);
+  void bind_texture(GLenum target, GLuint name) { textures_[texture_slot(target)] = name; }
+  void forget_textures() { textures_.fill(kUnknown); }
+  void unbind_texture(GLuint name);
 
-  GLuint buffer(GLenum target) const;
+  GLuint buffer(GLenum target);
   void bind_buffer(GLenum target, GLuint name);
-  void forget_buffer(GLuint name);
+  void forget_buffers() { buffers_.fill(kUnknown); }
+  void unbind_buffer(GLuint name);
 
+  GLuint vertex_array();
   void bind_vertex_array(GLuint name);
-  GLuint vertex_array() const { return vertex_array_; }
+  void forget_vertex_array();
+  void set_element_buffer(GLuint vertex_array, GLuint name);
 
   GLuint framebuffer(GLenum target) const {
     return target == GL_READ_FRAMEBUFFER ? read_framebuffer : draw_framebuffer;
   }
 
+  // A display list that changes texture bindings does so unseen, in any context that shares it.
+  void note_list_that_binds();
+  static bool lists_bind();
+
   GLuint draw_framebuffer, read_framebuffer, renderbuffer, program;
   bool program_is_deleted;
+  GLenum list_mode;  // while a display list is being made
 
  private:
   struct Pair {
     GLuint name, value;
   };
-  static constexpr size_t kTextureTargets = 11, kBufferTargets = 15, kUnits = 256, kRemembered = 1024;
+  static constexpr GLuint kUnknown = UINT32_MAX;
+  static constexpr size_t kRemembered = 1024;
+
+  GLuint recall(GLuint& binding, const Target& target);
 
   GLuint vertex_array_;
-  uint32_t unit_, highest_unit_;
-  std::array<GLuint, kBufferTargets + 1> buffers_;
-  std::array<std::array<GLuint, kTextureTargets + 1>, kUnits> textures_;
+  std::array<GLuint, kBufferTargets.size()> buffers_;
+  std::array<GLuint, kTextureTargets.size()> textures_;
   std::array<Pair, kRemembered> element_buffers_;  // part of each vertex array's state
-  std::array<Pair, kRemembered> texture_targets_;
 };
-
-constexpr bool is_cube_face(GLenum target) {
-  return target >= GL_TEXTURE_CUBE_MAP_POSITIVE_X && target <= GL_TEXTURE_CUBE_MAP_NEGATIVE_Z;
-}
 
 }  // namespace gpuleak

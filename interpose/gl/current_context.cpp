@@ -5,8 +5,8 @@
 #include <new>
 #include <utility>
 
-#include "runtime/support/mutex.h"
-#include "runtime/support/pages.h"
+#include "support/mutex.h"
+#include "support/pages.h"
 
 namespace gpuleak {
 

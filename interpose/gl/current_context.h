@@ -1,8 +1,10 @@
 // Which GL context each thread has, whether EGL, GLX or OSMesa made it current.
 #pragma once
 
+#include "format/resource.h"
 #include "interpose/gl/bindings.h"
-#include "runtime/format/resource.h"
+#include "interpose/gl/granted.h"
+#include "interpose/gl/names.h"
 
 namespace gpuleak {
 
@@ -15,6 +17,8 @@ struct GlContext {
   bool is_current;
   bool is_destroyed;
   Bindings bindings;
+  Grants grants;
+  Names names;
 };
 
 extern constinit thread_local GlContext* current_gl_context;

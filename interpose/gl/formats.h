@@ -1,7 +1,7 @@
 // How many bytes GL images take.
 #pragma once
 
-#include "interpose/gl/bindings.h"
+#include "interpose/gl/api.h"
 
 namespace gpuleak {
 
@@ -10,8 +10,13 @@ struct TexelBlock {
   uint8_t bytes, width = 1, height = 1;
 };
 
-// `type` decides only for the unsized formats.
+// Padded to a power of two, as drivers store texels. Three floats are not.
+TexelBlock texel_of_bits(unsigned bits);
+
+// By the format's name, for where the driver cannot be asked. `type` decides only for the unsized formats.
 TexelBlock texel_block(GLenum internal_format, GLenum type = GL_UNSIGNED_BYTE);
+
+uint64_t surface_pixel_bytes(unsigned colour_bits, unsigned depth_and_stencil_bits, unsigned samples);
 
 struct Image {
   GLenum target;

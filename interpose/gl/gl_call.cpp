@@ -3,17 +3,39 @@
 namespace gpuleak {
 namespace {
 
-constinit Borrowed<void*(*)()> egl_current("eglGetCurrentContext"), glx_current("glXGetCurrentContext");
+constinit Borrowed<void* (*)()> glx_current("glXGetCurrentContext");
 
-// Tells a call with no context from one whose context was made current where we could not see.
-void adopt_unseen_context(Borrowed<void* (*)()>& ask, Resource resource) {
-  void* context = current_gl_context == nullptr && ask.get() != nullptr ? ask.get()() : nullptr;
-  if (context == nullptr) return;
-  switch_context(resource, 0, word(context));
-  note(NoteCode::foreign_context, resource == Resource::egl_context ? "EGL" : "GLX");
+// Tells a call with no context from one whose context was made current where we could not see. EGL cannot be asked
+// which that is, so all such contexts go by one handle.
+void adopt_unseen_context() {
+  constexpr uint64_t kUnseenEglContext = 1;
+  if (!thread_has_gl_context()) return;
+  const uint64_t glx = glx_current.get() != nullptr ? word(glx_current.get()()) : 0;
+  switch_context(glx != 0 ? Resource::glx_context : Resource::egl_context, 0, glx != 0 ? glx : kUnseenEglContext);
+  note(NoteCode::foreign_context, glx != 0 ? "GLX" : "EGL");
 }
 
 }  // namespace
+
+void load_queries(Borrowed<Queries::Resolver>& resolver) {
+  if (current_gl_context != nullptr && !GlCall::bound().driver.is_loaded() && resolver.get() != nullptr)
+    GlCall::bound().driver.load(resolver.get());
+}
+
+bool GlCall::use_new_name(Resource resource, GLuint name) {
+  if (names().state(resource, name) == Names::State::reserved) {
+    names().set(resource, name, Names::State::resizable);
+    return true;
+  }
+  if (!bound().driver.exists(handle_space(resource), name).value_or(true)) return false;
+  names().set(resource, name, Names::State::doubtful);
+  create_if_absent(resource, name);
+  return true;
+}
+
+void GlCall::create_if_absent(Resource resource, GLuint name) {
+  record_in_context({.stack = stack(), .handle = name, .op = Op::bind, .resource = resource});
+}
 
 void GlCall::record_in_context(Event event) {
   event.context = current_gl_context->handle;
@@ -24,9 +46,9 @@ void GlCall::resize(Resource resource, GLuint name, uint32_t part, uint64_t byte
   if (name == 0) return;
   record_in_context({.stack = stack(),
                      .handle = name,
-                     .other = mipmap_bytes,
                      .bytes = bytes,
-                     .detail = part,
+                     .mipmap_bytes = mipmap_bytes,
+                     .part = part,
                      .op = Op::resize,
                      .resource = resource});
 }
@@ -35,30 +57,31 @@ void GlCall::generate_mipmaps(GLuint texture) {
   record_in_context({.handle = texture, .op = Op::generate_mipmaps, .resource = Resource::texture});
 }
 
-void GlCall::hold(Resource holder, uint64_t holder_name, uint32_t slot, Resource target, GLuint target_name) {
+void GlCall::hold(Resource holder, uint64_t holder_name, uint32_t slot, Resource target, uint64_t target_name) {
   record_in_context({.handle = holder_name,
-                     .other = target_name,
-                     .detail = slot,
+                     .related = target_name,
+                     .slot = slot,
                      .op = Op::hold,
                      .resource = holder,
-                     .other_resource = target});
+                     .related_resource = target});
 }
 
 void GlCall::detach(Resource holder, GLuint holder_name, Resource target, GLuint target_name) {
-  record_in_context(
-      {.handle = holder_name, .other = target_name, .op = Op::detach, .resource = holder, .other_resource = target});
+  record_in_context({.handle = holder_name,
+                     .related = target_name,
+                     .op = Op::detach,
+                     .resource = holder,
+                     .related_resource = target});
 }
 
 bool GlLifetimeCall::finish() {
-  adopt_unseen_context(egl_current, Resource::egl_context);
-  adopt_unseen_context(glx_current, Resource::glx_context);
+  if (current_gl_context == nullptr) adopt_unseen_context();
   return true;
 }
 
 bool GlLifetimeCall::has_context(Resource resource) {
   if (current_gl_context != nullptr) return true;
-  record(
-      {.stack = stack(), .detail = static_cast<uint32_t>(Misuse::no_context), .op = Op::misuse, .resource = resource});
+  record({.stack = stack(), .op = Op::misuse, .resource = resource, .misuse = Misuse::no_context});
   return false;
 }
 
@@ -67,15 +90,15 @@ void GlLifetimeCall::acquire(Resource resource, uint64_t name) {
 }
 
 void GlLifetimeCall::release(Resource resource, uint64_t name) {
-  record_in_context({.stack = stack(), .handle = name, .detail = began(), .op = Op::release, .resource = resource});
+  record_in_context({.stack = stack(), .handle = name, .began = began(), .op = Op::release, .resource = resource});
 }
 
 void WindowSystemCall::acquire(Resource resource, uint64_t display, uint64_t bytes, uint64_t shared_with) {
   record({.stack = stack(),
-          .context = shared_with,
           .handle = result,
-          .other = display,
+          .related = display,
           .bytes = bytes,
+          .shares_with = shared_with,
           .op = Op::acquire,
           .resource = resource});
 }
@@ -85,7 +108,11 @@ void WindowSystemCall::retain(Resource resource, uint64_t handle) {
 }
 
 void WindowSystemCall::end(Op op, Resource resource, uint64_t handle) {
-  record({.stack = stack(), .handle = handle, .detail = began(), .op = op, .resource = resource});
+  record({.stack = stack(), .handle = handle, .began = began(), .op = op, .resource = resource});
+}
+
+void WindowSystemCall::end_on(uint64_t display, Resource resource, uint64_t handle) {
+  record({.handle = handle, .related = display, .began = began(), .op = Op::release, .resource = resource});
 }
 
 void WindowSystemCall::destroy_context(Resource resource, uint64_t handle) {
@@ -109,8 +136,8 @@ void WindowSystemCall::make_current(Resource resource, uint64_t display, uint64_
   }
   record({.stack = context == 0 ? 0 : stack(),
           .handle = context,
-          .other = draw,
-          .bytes = read,
+          .related = draw,
+          .read_surface = read,
           .op = Op::make_current,
           .resource = resource});
 }

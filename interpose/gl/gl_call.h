@@ -1,5 +1,5 @@
 // What the GL rows are written with. GL calls return no status, and asking glGetError would take the program's error
-// away, so a call made with a context current counts as having succeeded.
+// away, so where it matters whether a call worked, its effect is looked at.
 #pragma once
 
 #include "interpose/gl/current_context.h"
@@ -9,6 +9,8 @@
 
 namespace gpuleak {
 
+inline constexpr uint32_t kElementSlot = GL_ELEMENT_ARRAY_BUFFER;  // of a vertex array
+
 // For binds and attachments, which mean nothing without a context.
 class GlCall : public Call {
  public:
@@ -16,14 +18,24 @@ class GlCall : public Call {
   bool finish() const { return current_gl_context != nullptr; }
 
   static Bindings& bound() { return current_gl_context->bindings; }
+  static Names& names() { return current_gl_context->names; }
+
+  // For a name that the call bound. False if that cannot have worked.
+  bool use_name(Resource resource, GLuint name) {
+    return name == 0 || names().state(resource, name) >= Names::State::resizable || use_new_name(resource, name);
+  }
+  void create_if_absent(Resource resource, GLuint name);
 
   void resize(Resource resource, GLuint name, uint32_t part, uint64_t bytes, uint64_t mipmap_bytes = 0);
   static void generate_mipmaps(GLuint texture);
-  static void hold(Resource holder, uint64_t holder_name, uint32_t slot, Resource target, GLuint target_name);
+  static void hold(Resource holder, uint64_t holder_name, uint32_t slot, Resource target, uint64_t target_name);
   static void detach(Resource holder, GLuint holder_name, Resource target, GLuint target_name);
 
  protected:
   static void record_in_context(Event event);
+
+ private:
+  bool use_new_name(Resource resource, GLuint name);
 };
 
 // For calls that create or delete. Without a context they do nothing, which is a misuse.
@@ -47,8 +59,13 @@ class WindowSystemCall : public Call {
   void retain(Resource resource, uint64_t handle);
   void end(Op op, Resource resource, uint64_t handle);
   void destroy_context(Resource resource, uint64_t handle);
+  void end_on(uint64_t display, Resource resource, uint64_t handle);
   void make_current(Resource resource, uint64_t display, uint64_t context, uint64_t draw = 0, uint64_t read = 0);
 };
+
+// Once for each context, right after the call that made it current. At any other time, EGL's resolver would clear an
+// error that the program has yet to read.
+void load_queries(Borrowed<Queries::Resolver>& resolver);
 
 // Taking a context is where a driver may set up for a new thread.
 class MakeCurrentCall : public WindowSystemCall {

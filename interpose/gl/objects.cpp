@@ -24,16 +24,17 @@ void unbind(Resource resource, GLuint name) {
     if (bound.read_framebuffer != bound.draw_framebuffer)
       GlCall::detach(framebuffer, bound.read_framebuffer, resource, name);
   }
-  if (resource == texture) bound.forget_texture(name);
+  if (resource == texture) bound.unbind_texture(name);
   if (resource == renderbuffer) clear(bound.renderbuffer);
   if (resource == buffer) {
     GlCall::detach(vertex_array, bound.vertex_array(), buffer, name);
-    bound.forget_buffer(name);
+    bound.unbind_buffer(name);
   }
   if (resource == framebuffer) {
     clear(bound.draw_framebuffer);
     clear(bound.read_framebuffer);
   }
+  if (Names::has_table_for(resource)) GlCall::names().set(resource, name, Names::State::unknown);
   if (resource == vertex_array && bound.vertex_array() == name) bound.bind_vertex_array(0);
   if (resource == program && bound.program == name) {
     GlCall::hold(egl_context, current_gl_context->handle, kProgramInUse, program, name);
@@ -41,11 +42,21 @@ void unbind(Resource resource, GLuint name) {
   }
 }
 
-template <Resource kResource>
+// glGen... only reserves names, and glCreate... makes the objects too.
+template <Resource kResource, Names::State kState = Names::State::reserved>
 constexpr auto kGenerates = [](GlLifetimeCall& call, GLsizei count, const GLuint* names) {
   if (!call.has_context(kResource)) return;
-  for (const GLuint name : names_in(count, names)) call.acquire(kResource, name);
+  for (const GLuint name : names_in(count, names)) {
+    if constexpr (Names::has_table_for(kResource)) {
+      call.names().set(kResource, name, Names::State::reserved);
+      call.names().set(kResource, name, kState);
+    }
+    if (kResource == vertex_array) call.bound().set_element_buffer(name, 0);
+    call.acquire(kResource, name);
+  }
 };
+template <Resource kResource>
+constexpr auto kCreates = kGenerates<kResource, Names::State::resizable>;
 template <Resource kResource>
 constexpr auto kDeletes = [](GlLifetimeCall& call, GLsizei count, const GLuint* names) {
   for (const GLuint name : names_in(count, names)) {
@@ -62,6 +73,19 @@ constexpr auto kReturnsNew = [](GlLifetimeCall& call) {
 template <Resource kResource>
 constexpr auto kDeletesOne = [](GlLifetimeCall& call, GLuint name) { kDeletes<kResource>(call, 1, &name); };
 
+// ARB_shader_objects has one delete for programs and shaders, and afterwards it is too late to ask which it was.
+class DeleteObjectCall : public GlLifetimeCall {
+ public:
+  using GlLifetimeCall::GlLifetimeCall;
+
+  void before(GLhandleARB name) {
+    const OwnWork own_work;
+    if (current_gl_context != nullptr) is_program = bound().driver.exists(program, name);
+  }
+
+  std::optional<bool> is_program;
+};
+
 }  // namespace
 
 #define GL_OBJECT(Plural, resource)                 \
@@ -74,32 +98,33 @@ constexpr auto kDeletesOne = [](GlLifetimeCall& call, GLuint name) { kDeletes<kR
 GL_OBJECT(Textures, texture);
 GL_OBJECT_ALIAS(Textures, EXT);
 GL_LIFETIME(glCreateTextures, [](GlLifetimeCall& call, GLenum target, GLsizei count, GLuint* names) {
-  kGenerates<texture>(call, count, names);
+  kCreates<texture>(call, count, names);
   if (current_gl_context == nullptr) return;
-  for (const GLuint name : names_in(count, names)) call.bound().remember_target(name, target);
+  for (const GLuint name : names_in(count, names)) call.names().set_target(name, target);
 });
 
 GL_OBJECT(Buffers, buffer);
 GL_OBJECT_ALIAS(Buffers, ARB);
-GL_LIFETIME(glCreateBuffers, kGenerates<buffer>);
+GL_LIFETIME(glCreateBuffers, kCreates<buffer>);
 
 GL_OBJECT(Renderbuffers, renderbuffer);
 GL_OBJECT_ALIAS(Renderbuffers, EXT);
 GL_OBJECT_ALIAS(Renderbuffers, OES);
-GL_LIFETIME(glCreateRenderbuffers, kGenerates<renderbuffer>);
+GL_LIFETIME(glCreateRenderbuffers, kCreates<renderbuffer>);
 
 GL_OBJECT(Framebuffers, framebuffer);
-GL_OBJECT_ALIAS(Framebuffers, EXT);
+GL_LIFETIME(glGenFramebuffersEXT, kGenerates<shared_framebuffer>);
+GL_ALIAS(glDeleteFramebuffers, EXT);
 GL_OBJECT_ALIAS(Framebuffers, OES);
-GL_LIFETIME(glCreateFramebuffers, kGenerates<framebuffer>);
+GL_LIFETIME(glCreateFramebuffers, kCreates<framebuffer>);
 
 GL_OBJECT(VertexArrays, vertex_array);
 GL_OBJECT_ALIAS(VertexArrays, OES);
 GL_OBJECT_ALIAS(VertexArrays, APPLE);
-GL_LIFETIME(glCreateVertexArrays, kGenerates<vertex_array>);
+GL_LIFETIME(glCreateVertexArrays, kCreates<vertex_array>);
 
 GL_OBJECT(Samplers, sampler);
-GL_LIFETIME(glCreateSamplers, kGenerates<sampler>);
+GL_LIFETIME(glCreateSamplers, kCreates<sampler>);
 
 GL_OBJECT(Queries, query);
 GL_OBJECT_ALIAS(Queries, ARB);
@@ -109,10 +134,27 @@ GL_LIFETIME(glCreateQueries,
 
 GL_OBJECT(ProgramPipelines, program_pipeline);
 GL_OBJECT_ALIAS(ProgramPipelines, EXT);
-GL_LIFETIME(glCreateProgramPipelines, kGenerates<program_pipeline>);
+GL_LIFETIME(glCreateProgramPipelines, kCreates<program_pipeline>);
 
 GL_OBJECT(TransformFeedbacks, transform_feedback);
-GL_LIFETIME(glCreateTransformFeedbacks, kGenerates<transform_feedback>);
+GL_OBJECT_ALIAS(TransformFeedbacks, NV);
+GL_LIFETIME(glCreateTransformFeedbacks, kCreates<transform_feedback>);
+
+GL_OBJECT(ProgramsARB, assembly_program);
+GL_OBJECT(ProgramsNV, assembly_program);
+
+GL_LIFETIME(glCreateMemoryObjectsEXT, kCreates<memory_object>);
+GL_LIFETIME(glDeleteMemoryObjectsEXT, kDeletes<memory_object>);
+GL_OBJECT(SemaphoresEXT, semaphore);
+GL_LIFETIME(glCreateSemaphoresNV, kCreates<semaphore>);
+
+GL_LIFETIME(glCreateShaderObjectARB, kReturnsNew<shader>);
+GL_LIFETIME(glCreateProgramObjectARB, kReturnsNew<program>);
+GL_LIFETIME(glCreateShaderProgramEXT, kReturnsNew<program>);
+GL_HOOK_AS(DeleteObjectCall, glDeleteObjectARB, [](DeleteObjectCall& call, GLhandleARB name) {
+  if (call.is_program.value_or(true)) kDeletesOne<program>(call, name);
+  if (!call.is_program.value_or(false)) kDeletesOne<shader>(call, name);
+});
 
 GL_LIFETIME(glCreateShader, kReturnsNew<shader>);
 GL_LIFETIME(glDeleteShader, kDeletesOne<shader>);
@@ -121,10 +163,14 @@ GL_LIFETIME(glCreateShaderProgramv, kReturnsNew<program>);
 GL_ALIAS(glCreateShaderProgramv, EXT);
 GL_LIFETIME(glDeleteProgram, kDeletesOne<program>);
 GL_HOOK(glUseProgram, [](GlCall& call, GLuint name) {
+  if (call.bound().list_mode == GL_COMPILE) return;
   if (std::exchange(call.bound().program, name) != name && std::exchange(call.bound().program_is_deleted, false))
     call.hold(egl_context, current_gl_context->handle, kProgramInUse, program, 0);
 });
+GL_HOOK(glUseProgramObjectARB, hook_glUseProgram::kMeaning);
 
+GL_LIFETIME(glCreateSyncFromCLeventARB, kReturnsNew<Resource::sync>);
+GL_LIFETIME(glImportSyncEXT, kReturnsNew<Resource::sync>);
 GL_LIFETIME(glFenceSync, kReturnsNew<Resource::sync>);
 GL_ALIAS(glFenceSync, APPLE);
 GL_LIFETIME(glDeleteSync, [](GlLifetimeCall& call, GLsync fence) {

@@ -3,7 +3,7 @@
 
 #include <type_traits>
 
-#include "runtime/process/modules.h"
+#include "interpose/hook/providers.h"
 #include "runtime/record/recorder.h"
 #include "runtime/stacks/capture.h"
 
@@ -24,7 +24,7 @@ class Call {
   // What a call returns if no library provides its function, which only a weak reference can bring about.
   static constexpr uint64_t kAbsent = 0;
 
-  Call(const char* name, const void* real) : name_(name), real_(real), began_(events_written()) {}
+  Call(const char* name, const void* real) : name_(name), real_(real), began_(newest_sequence()) {}
 
   // Runs just after the real call, and says whether the row's meaning applies.
   bool finish() { return true; }
@@ -33,14 +33,14 @@ class Call {
 
  protected:
   uint64_t stack() { return stack_ != 0 ? stack_ : stack_ = capture_stack(name_, real_); }
-  uint32_t began() const { return began_; }
-  void begin_again() { began_ = events_written(); }
+  uint64_t began() const { return began_; }
+  void begin_at(uint64_t sequence) { began_ = sequence; }
   const void* real() const { return real_; }
 
  private:
   const char* name_;
   const void* real_;
-  uint32_t began_;
+  uint64_t began_;
   uint64_t stack_ = 0;
 };
 
@@ -51,12 +51,10 @@ class Borrowed {
   constexpr explicit Borrowed(const char* name) : name_(name) {}
 
   Pointer get() {
-    const uint64_t generation = address_generation() + 1;
+    const uint64_t generation = list_generation() + 1;
     if (found_in_.load(std::memory_order_acquire) != generation) {
-      void* known = address_.load(std::memory_order_relaxed);
-      const auto provider = module_at(word(known));
-      if (!provider || provider->find_symbol(name_) != known) address_ = next_definition(name_);
-      if (address_.load(std::memory_order_relaxed) != nullptr) found_in_.store(generation, std::memory_order_release);
+      if (!is_provided(address_, name_)) address_ = find_provided(name_);
+      found_in_.store(generation, std::memory_order_release);
     }
     return reinterpret_cast<Pointer>(address_.load(std::memory_order_relaxed));
   }

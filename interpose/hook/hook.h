@@ -10,7 +10,6 @@
 
 #include "interpose/hook/call.h"
 #include "interpose/hook/rows.h"
-#include "runtime/record/this_thread.h"
 
 namespace gpuleak {
 
@@ -44,8 +43,8 @@ struct Hook<kRow, R (*)(A...), CallType, kMeaning> {
   [[gnu::noinline]] static R invoke(A... arguments, void* address) {
     const auto real = reinterpret_cast<Pointer>(address);
     if (real == nullptr) return from_word(CallType::kAbsent);
-    if (this_thread.busy || !is_recording()) return real(arguments...);
-    this_thread.busy = true;
+    if (is_in_hook() || !is_recording()) return real(arguments...);
+    this_thread.driver_call = mark_frame();
     CallType call(kRow.name, address);
     if constexpr (requires { call.before(arguments...); }) call.before(arguments...);
     if constexpr (std::is_void_v<R>) {
@@ -53,8 +52,8 @@ struct Hook<kRow, R (*)(A...), CallType, kMeaning> {
     } else {
       call.result = word(real(arguments...));
     }
-    this_thread.busy = false;
     const OwnWork own_work;
+    this_thread.driver_call = {};
     if (call.finish()) apply_leading(kMeaning, call, std::tuple<A...>(arguments...), std::index_sequence_for<A...>());
     return from_word(call.result);
   }
@@ -77,21 +76,23 @@ struct Hook<kRow, R (*)(A...), CallType, kMeaning> {
 }  // namespace gpuleak
 
 // Only a macro can spell a C symbol. The friend definition gives that symbol its parameters without naming them.
-#define GPULEAK_HOOK(symbol, Pointer, CallType, variant, ...)                                                      \
-  namespace hook_##symbol {                                                                                        \
-    extern HookRow row;                                                                                            \
-    constexpr auto kMeaning = __VA_ARGS__;                                                                         \
-    using This = Hook<row, Pointer, CallType, kMeaning>;                                                           \
-    [[gnu::visibility("default")]] std::remove_pointer_t<Pointer> exported asm(#symbol);                           \
-    template <class>                                                                                               \
-    struct Export;                                                                                                 \
-    template <class R, class... A>                                                                                 \
-    struct Export<R (*)(A...)> {                                                                                   \
-      friend R exported(A... arguments) { return This::linked(__builtin_return_address(0), arguments...); }        \
-    };                                                                                                             \
-    template struct Export<Pointer>;                                                                               \
-    constexpr auto kEntryPoints = This::entry_points(exported);                                                    \
-    [[gnu::used, gnu::section("gpuleak_hooks")]] constinit HookRow row{#symbol, name_hash(#symbol), &kEntryPoints, \
-                                                                       variant};                                   \
-  }                                                                                                                \
+// Its size is given as 1, or the loader would complain when it copies a variable of the same name into the program.
+#define GPULEAK_HOOK(symbol, Pointer, CallType, variant, ...)                                                          \
+  namespace hook_##symbol {                                                                                            \
+    extern HookRow row;                                                                                                \
+    constexpr auto kMeaning = __VA_ARGS__;                                                                             \
+    using This = Hook<row, Pointer, CallType, kMeaning>;                                                               \
+    std::remove_pointer_t<Pointer> exported asm("hook." #symbol);                                                      \
+    asm(".globl " #symbol "; .type " #symbol ", %function; .set " #symbol ", hook." #symbol "; .size " #symbol ", 1"); \
+    template <class>                                                                                                   \
+    struct Export;                                                                                                     \
+    template <class R, class... A>                                                                                     \
+    struct Export<R (*)(A...)> {                                                                                       \
+      friend R exported(A... arguments) { return This::linked(__builtin_return_address(0), arguments...); }            \
+    };                                                                                                                 \
+    template struct Export<Pointer>;                                                                                   \
+    constexpr auto kEntryPoints = This::entry_points(exported);                                                        \
+    [[gnu::used, gnu::section("gpuleak_hooks")]] constinit HookRow row{#symbol, name_hash(#symbol), &kEntryPoints,     \
+                                                                       variant};                                       \
+  }                                                                                                                    \
   static_assert(true)

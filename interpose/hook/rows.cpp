@@ -2,9 +2,10 @@
 
 #include <cstring>
 
-#include "runtime/process/modules.h"
+#include "interpose/hook/passage.h"
+#include "interpose/hook/providers.h"
+#include "interpose/lookup/loader.h"
 #include "runtime/record/recorder.h"
-#include "runtime/record/this_thread.h"
 
 extern "C" [[gnu::visibility("hidden")]] gpuleak::HookRow __start_gpuleak_hooks[], __stop_gpuleak_hooks[];
 
@@ -17,33 +18,40 @@ void* entry_point(const HookRow& row, size_t slot) {
   return entry;
 }
 
-bool needs(const Module& user, const Module& library) {
-  const char* names = user.dynamic_table<char>(DT_STRTAB);
-  for (const auto& entry : user.dynamic_entries())
-    if (entry.d_tag == DT_NEEDED && library.file_name() == names + entry.d_un.d_val) return true;
-  return false;
+bool is_gl_function(std::string_view name) {
+  return name.starts_with("gl") || name.starts_with("egl") || name.starts_with("OSMesa");
+}
+
+// A GL driver that starts although this never happened was reached by some other way.
+void reach(HookRow& row) {
+  if (!row.reached.exchange(true) && is_gl_function(row.name)) note(NoteCode::gl_hooks_reached, "");
 }
 
 }  // namespace
 
 std::span<HookRow> hook_rows() { return {__start_gpuleak_hooks, __stop_gpuleak_hooks}; }
 
+bool is_driver_function(std::string_view name) {
+  return name.starts_with("cu") || is_gl_function(name) || name.starts_with("NvEncodeAPI") ||
+         name.starts_with("optixQuery") || name == "XCloseDisplay";
+}
+
 HookRow* find_row(const char* name) {
   const std::string_view text(name);
-  if (!text.starts_with("cu") && !text.starts_with("gl") && !text.starts_with("egl") && !text.starts_with("OSMesa"))
-    return nullptr;
+  if (!is_driver_function(text)) return nullptr;
   const uint32_t hash = name_hash(text);
   for (HookRow& row : hook_rows())
     if (row.hash == hash && text == row.name) return &row;
   return nullptr;
 }
 
-void* wrap(HookRow& row, void* real, Door door) {
+void* wrap(HookRow& row, void* real, Lookup lookup) {
   const OwnWork own_work;
   if (real == nullptr || !is_recording()) return real;
-  row.reached = true;
-  record({.detail = static_cast<uint32_t>(door), .op = Op::lookup});
+  reach(row);
+  record({.op = Op::lookup, .lookup = lookup});
   if (is_our_address(reinterpret_cast<uintptr_t>(real))) return real;
+  if (row.untraced_because != nullptr) return noting_calls(row, real, NoteCode::untraced_call);
   for (size_t slot = 1; slot < kSlots; ++slot)
     if (row.real[slot] == real) return entry_point(row, slot);
   for (size_t slot = 1; slot < kSlots; ++slot)
@@ -53,22 +61,16 @@ void* wrap(HookRow& row, void* real, Door door) {
   return real;
 }
 
-// The loader would look in the global scope, and then among the caller's own libraries. That matters when two private
-// providers are loaded, such as OSMesa and libGL.
 void* link_row(HookRow& row, const void* caller) {
   const OwnWork own_work;
   const auto user = module_at(reinterpret_cast<uintptr_t>(caller));
-  void* chosen = nullptr;
-  bool past_ours = false;
-  any_module([&](const Module& module) {
-    void* found = past_ours ? module.find_symbol(row.name) : nullptr;
-    past_ours = past_ours || module.is_ours();
-    const bool certain = found != nullptr && (was_loaded_at_start(module) || (user && needs(*user, module)));
-    if (certain || chosen == nullptr) chosen = found;
-    return certain;
-  });
-  row.reached = true;
-  return row.real[0] = chosen;
+  void* real = find_provided(row.name, user ? &*user : nullptr);
+  if (real == nullptr) {  // its library may have come without telling us
+    follow_loader();
+    real = find_in_any_module(row.name);
+  }
+  reach(row);
+  return row.real[0] = real;
 }
 
 void forget_unloaded_providers() {

@@ -7,7 +7,7 @@
 #include <span>
 #include <string_view>
 
-#include "runtime/format/event.h"
+#include "format/event.h"
 
 namespace gpuleak {
 
@@ -34,15 +34,17 @@ struct alignas(32) HookRow {
   uint32_t hash;
   const void* entry_points;  // kSlots pointers of the function's own type
   Variant variant;
+  const char* untraced_because;  // such a row has no entry points: see passage.h
   std::array<std::atomic<void*>, kSlots> real;
   std::atomic<bool> reached;  // the program has called it or looked it up
 };
 
 std::span<HookRow> hook_rows();
+bool is_driver_function(std::string_view name);  // by its prefix
 HookRow* find_row(const char* name);
 
 // What the program should call in place of `real`, which it has just looked up.
-void* wrap(HookRow& row, void* real, Door door);
+void* wrap(HookRow& row, void* real, Lookup lookup);
 
 // Finds what the exported symbol stands in front of, for a call from `caller`. Null if nothing provides it.
 void* link_row(HookRow& row, const void* caller);

@@ -1,87 +1,128 @@
 #include "interpose/host/heap.h"
 
+#include "interpose/holders/container_watch.h"
+#include "interpose/holders/schedule.h"
 #include "interpose/hook/call.h"
-#include "runtime/record/this_thread.h"
-#include "runtime/support/mutex.h"
-#include "runtime/support/page_map.h"
-#include "runtime/support/system.h"
+#include "interpose/host/heap_meter.h"
 
 namespace gpuleak {
 
-std::array<std::atomic<uint64_t>, 1024> block_filter;
+std::array<std::atomic<uint8_t>, 1 << 16> block_filter;
+constinit thread_local DrawnBlock drawn_block{};
 
 namespace {
 
-// Empty in a forked child, so that what it inherited is not its leak.
-struct Sampled {
-  Mutex lock;
-  PageMap<uint64_t, Sample> blocks;
+constexpr uint64_t kArenaUnit = 16;
+
+// It needs no lock, because an address belongs to one thread from its allocation to its release. It is empty in a
+// forked child, so that what that inherited is not its leak.
+struct SampledBlocks {
+  static constexpr size_t kEntries = 1 << 17, kReach = 32;
+
+  struct Entry {
+    std::atomic<uintptr_t> address;
+    uint32_t units;  // what it stands for
+    Bucket bucket;
+    bool is_large : 1, is_in_arena : 1, is_of_import : 1;
+
+    Sample sample() const { return {bucket, is_large}; }
+    void uncount() const {
+      if (is_in_arena) leave_arena(units * kArenaUnit);
+      if (!is_of_import) count_heap_bytes(-static_cast<int64_t>(units * kArenaUnit));
+    }
+  };
+
+  std::span<Entry, kReach> with_hash(size_t hash) {
+    return std::span(entries).subspan(hash * (kEntries / block_filter.size())).first<kReach>();
+  }
+  std::span<Entry, kReach> near(const void* block) { return with_hash(filter_hash(block)); }
+  Entry* find(const void* block) {
+    for (Entry& entry : near(block))
+      if (entry.address.load(std::memory_order_relaxed) == word(block)) return &entry;
+    return nullptr;
+  }
+  Entry* add(const void* block) {
+    for (Entry& entry : near(block)) {
+      if (uintptr_t none = 0; entry.address != 0 || !entry.address.compare_exchange_strong(none, word(block))) continue;
+      ++block_filter[filter_hash(block)];
+      ++count;
+      return &entry;
+    }
+    return nullptr;
+  }
+  void remove(Entry& entry, const void* block) {
+    entry.address = 0;
+    --block_filter[filter_hash(block)];
+    --count;
+  }
+
+  std::atomic<size_t> count;
+  std::array<Entry, kEntries + kReach> entries;
 };
-static_assert(sizeof(Sampled) <= kFreshBytes);
+static_assert(sizeof(SampledBlocks::Entry) == 16);
 
-Sampled& sampled() { return *static_cast<Sampled*>(fresh_in_each_process()); }
-
-// Two for each bit of the filter.
-std::array<std::atomic<uint8_t>, 1 << 17> blocks_by_hash;
-
-// A full counter stays full, since it no longer knows how many blocks it stands for.
-void count_in_filter(const void* block, int change) {
-  const size_t hash = filter_hash(block);
-  std::atomic<uint8_t>& count = blocks_by_hash[hash];
-  if (count != UINT8_MAX) count.store(count + change, std::memory_order_relaxed);
-  std::atomic<uint64_t>& bits = block_filter[hash / 128];
-  const uint64_t bit = uint64_t{1} << hash / 2 % 64;
-  bits.store(count != 0 || blocks_by_hash[hash ^ 1] != 0 ? bits | bit : bits & ~bit, std::memory_order_relaxed);
-}
-
-// Returns how many there are, or 0 if there is no room.
-size_t remember(const void* block, Sample sample) {
-  Sampled& all = sampled();
-  const Locked locked(all.lock);
-  if (!all.blocks.make_room(1)) return 0;
-  if (all.blocks.find(word(block)) == Sample{}) count_in_filter(block, 1);
-  all.blocks.set(word(block), sample);
-  return all.blocks.size();
-}
-
-bool forget(const void* block) {
-  Sampled& all = sampled();
-  const Locked locked(all.lock);
-  const Sample sample = all.blocks.find(word(block));
-  if (sample == Sample{}) return false;
-  account_for_freed_sample(sample);
-  all.blocks.erase(word(block));
-  count_in_filter(block, -1);
-  return true;
-}
+constinit FreshInEachProcess<SampledBlocks> sampled;
 
 }  // namespace
 
-void consider_block(const char* call, const void* real, void* block, size_t size, BucketChoice bucket) {
-  const int saved_errno = errno;
-  const uint64_t weight = draw_weight(size, bucket.index);
-  errno = saved_errno;
+void consider_block(const char* call, const void* real, void* block, size_t size, Bucket bucket) {
+  uint64_t weight = draw_weight(size);
+  const DrawnBlock drawn = std::exchange(drawn_block, {});
+  if (drawn.call != nullptr)
+    std::tie(call, weight, size, bucket) = std::tuple(drawn.call, drawn.weight, drawn.size, drawn.bucket);
   if (weight == 0 || block == nullptr) return;
   const OwnWork own_work;
   const uint64_t began = clock_ns(CLOCK_MONOTONIC);
-  const Sample sample{bucket, size >= kLargeBlock};
-  const size_t live = remember(block, sample);
-  if (live == 0) return;
-  record({.stack = capture_stack(call, real, Recurrence::unlikely),
+  SampledBlocks* blocks = sampled.get();
+  SampledBlocks::Entry* entry = blocks == nullptr ? nullptr : blocks->find(block);
+  if (entry != nullptr) entry->uncount();  // its free was missed
+  if (blocks == nullptr || (entry == nullptr && (entry = blocks->add(block)) == nullptr)) return;
+  const uint64_t stack = capture_stack(call, real, Recurrence::unlikely);
+  entry->units = std::min<uint64_t>(weight / kArenaUnit, UINT32_MAX);
+  entry->bucket = bucket;
+  entry->is_large = size >= kLargeBlock;
+  entry->is_in_arena = drawn.call == nullptr && enter_arena(block, size, entry->units * kArenaUnit) != 0;
+  entry->is_of_import = this_thread.is_importing;
+  if (!entry->is_of_import) count_heap_bytes(static_cast<int64_t>(entry->units * kArenaUnit));
+  record({.stack = stack,
           .handle = word(block),
-          .other = size,
           .bytes = weight,
+          .block_bytes = size,
           .op = Op::acquire,
           .resource = Resource::heap});
-  account_for_sample(sample, began, live);
+  account_for_sample(entry->sample(), began, blocks->count);
+  // Neither is a block that libc asks for itself.
+  if (drawn.call != nullptr || size >= kLargeBlock) walk_if_main_thread_will_not();
 }
 
+// The filter tells which parts of the table are in use, so that the rest stay untouched.
+void for_each_block_after_imports(void (*visit)(const void*, void*), void* argument) {
+  SampledBlocks* blocks = sampled.get();
+  for (size_t hash = 0; blocks != nullptr && hash < block_filter.size(); ++hash) {
+    if (block_filter[hash].load(std::memory_order_relaxed) == 0) continue;
+    for (const SampledBlocks::Entry& entry : blocks->with_hash(hash))
+      if (const uintptr_t address = entry.address.load(std::memory_order_relaxed); address != 0 && !entry.is_of_import)
+        visit(reinterpret_cast<const void*>(address), argument);
+  }
+}
+
+uint64_t weight_after_imports(const void* block) {
+  SampledBlocks* blocks = sampled.get();
+  const SampledBlocks::Entry* entry = blocks == nullptr || block == nullptr ? nullptr : blocks->find(block);
+  return entry != nullptr && !entry->is_of_import ? std::max<uint64_t>(1, entry->units * kArenaUnit) : 0;
+}
+
+// A driver's frees count too.
 void forget_if_sampled(void* block) {
-  // A driver's frees count, but not one from a signal handler that may have interrupted us holding a lock.
-  if (blocks_by_hash[filter_hash(block)].load(std::memory_order_relaxed) == 0 || this_thread.in_own_work) return;
+  see_if_container_grows(block);
+  SampledBlocks* blocks = sampled.get();
+  SampledBlocks::Entry* entry = block == nullptr || blocks == nullptr ? nullptr : blocks->find(block);
+  if (entry == nullptr) return;
   const OwnWork own_work;
-  if (is_recording() && forget(block))
-    record({.handle = word(block), .detail = events_written(), .op = Op::release, .resource = Resource::heap});
+  account_for_freed_sample(entry->sample());
+  entry->uncount();
+  blocks->remove(*entry, block);
+  record({.handle = word(block), .began = newest_sequence(), .op = Op::release, .resource = Resource::heap});
 }
 
 }  // namespace gpuleak

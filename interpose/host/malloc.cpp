@@ -3,8 +3,8 @@
 
 #include <cstdlib>
 
+#include "interpose/hook/next.h"
 #include "interpose/host/heap.h"
-#include "interpose/host/next.h"
 
 namespace gpuleak {
 namespace {
@@ -16,26 +16,32 @@ constinit Next<void*(void*, size_t)> next_realloc("realloc");
 constinit Next<int(void**, size_t, size_t)> next_posix_memalign("posix_memalign");
 constinit Next<void(void*)> next_free("free");
 
-// Finding a function takes a lock of the loader's, which a forked child may have inherited locked.
-[[gnu::constructor]] void find_functions_early() {
-  [](auto&... next) { (next.get(), ...); }(next_malloc, next_calloc, next_realloc, next_free, next_memalign,
-                                           next_aligned_alloc, next_posix_memalign);
-}
-
 template <class Function, class... Arguments>
-[[gnu::noinline]] void* allocate_and_consider(Next<Function>& next, size_t size, BucketChoice bucket,
+[[gnu::noinline]] void* allocate_and_consider(Next<Function>& next, size_t size, Bucket bucket,
                                               Arguments... arguments) {
   void* block = next.get()(arguments...);
   consider_block(next.name(), reinterpret_cast<void*>(next.get()), block, size, bucket);
   return block;
 }
 
+// This and the next are apart so that the usual call needs no frame.
+template <class Function, class... Arguments>
+[[gnu::noinline]] auto find_and_call(Next<Function>& next, Arguments... arguments) {
+  return next.get()(arguments...);
+}
+
+[[gnu::noinline]] void forget_and_free(void* block) {
+  before_free(block);
+  next_free.get()(block);
+}
+
 template <class Function, class... Arguments>
 [[gnu::always_inline]] inline void* allocate(Next<Function>& next, size_t size, Arguments... arguments) {
-  const BucketChoice bucket = bucket_of(size, __builtin_return_address(0));
+  const Bucket bucket = bucket_of(size, __builtin_return_address(0));
   if (needs_attention(size, bucket)) [[unlikely]]
     return allocate_and_consider(next, size, bucket, arguments...);
-  return next.get()(arguments...);
+  Function* real = next.if_found();
+  return real != nullptr ? real(arguments...) : find_and_call(next, arguments...);
 }
 
 }  // namespace
@@ -57,7 +63,7 @@ void* realloc(void* block, size_t size) noexcept {
 }
 
 int posix_memalign(void** out, size_t alignment, size_t size) noexcept {
-  const BucketChoice bucket = bucket_of(size, __builtin_return_address(0));
+  const Bucket bucket = bucket_of(size, __builtin_return_address(0));
   if (!needs_attention(size, bucket)) return next_posix_memalign.get()(out, alignment, size);
   const int error = next_posix_memalign.get()(out, alignment, size);
   consider_block("posix_memalign", reinterpret_cast<void*>(next_posix_memalign.get()), error == 0 ? *out : nullptr,
@@ -66,8 +72,8 @@ int posix_memalign(void** out, size_t alignment, size_t size) noexcept {
 }
 
 void free(void* block) noexcept {
-  before_free(block);
-  next_free.get()(block);
+  const auto real = next_free.if_found();
+  real == nullptr || may_be_sampled(block) ? forget_and_free(block) : real(block);
 }
 }
 #pragma GCC visibility pop

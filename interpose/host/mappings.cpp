@@ -4,9 +4,8 @@
 #include <cstdarg>
 
 #include "interpose/hook/call.h"
-#include "interpose/host/next.h"
-#include "runtime/process/identity.h"
-#include "runtime/record/this_thread.h"
+#include "interpose/hook/next.h"
+#include "interpose/host/python_objects.h"
 
 namespace gpuleak {
 namespace {
@@ -14,11 +13,6 @@ namespace {
 constinit Next<void*(void*, size_t, int, int, int, off_t)> next_mmap("mmap");
 constinit Next<int(void*, size_t)> next_munmap("munmap");
 constinit Next<void*(void*, size_t, size_t, int, ...)> next_mremap("mremap");
-constinit Next<void*(size_t)> next_malloc("malloc");
-
-[[gnu::constructor]] void find_functions_early() {
-  [](auto&... next) { (next.get(), ...); }(next_mmap, next_munmap, next_mremap, next_malloc);
-}
 
 uint64_t whole_pages(size_t size) {
   const uint64_t page = getpagesize();
@@ -27,17 +21,17 @@ uint64_t whole_pages(size_t size) {
 
 // An allocator's own mappings are the heap, which is counted by its blocks. It also holds its locks at this point.
 bool is_traced(const void* caller) {
-  if (this_thread.in_own_work || !is_recording() || !recording_settings().host) return false;
+  if (!is_recording() || !recording_settings().host) return false;
   const OwnWork own_work;
   const auto module = module_at(word(caller));
-  return !module || module->find_symbol("malloc") == nullptr;
+  return !module || !module->is_allocator();
 }
 
-void unmapped(const void* address, size_t size, uint32_t began) {
+void unmapped(const void* address, size_t size, uint64_t began) {
   if (has_trace())
     record({.handle = word(address),
             .bytes = whole_pages(size),
-            .detail = began,
+            .began = began,
             .op = Op::unmap_range,
             .resource = Resource::mmap});
 }
@@ -53,12 +47,13 @@ void mapped(Next<Function>& next, const void* address, size_t size) {
 
 [[gnu::always_inline]] inline void* map(void* wanted, size_t size, int protection, int flags, int file, off_t offset) {
   void* address = next_mmap.get()(wanted, size, protection, flags, file, offset);
-  if (address == MAP_FAILED || !is_traced(__builtin_return_address(0))) return address;
+  if (address == MAP_FAILED || is_in_own_work() || !is_traced(__builtin_return_address(0))) return address;
   // A reservation is no memory, and a driver's mappings belong to its objects; but either may replace what was there.
-  const bool counts = protection != PROT_NONE && !this_thread.busy;
+  const bool counts = protection != PROT_NONE && !is_in_hook();
   const OwnWork own_work;
+  if (is_pythons_own_mapping(size, flags, __builtin_return_address(0))) return address;
   if (counts) mapped(next_mmap, address, size);
-  if (!counts && (flags & MAP_FIXED) != 0) unmapped(address, size, events_written());
+  if (!counts && (flags & MAP_FIXED) != 0) unmapped(address, size, newest_sequence());
   return address;
 }
 
@@ -75,8 +70,8 @@ void* mmap64(void* wanted, size_t size, int protection, int flags, int file, off
 }
 
 int munmap(void* address, size_t size) noexcept {
-  if (!is_traced(__builtin_return_address(0))) return next_munmap.get()(address, size);
-  const uint32_t began = events_written();
+  if (is_in_own_work() || !is_traced(__builtin_return_address(0))) return next_munmap.get()(address, size);
+  const uint64_t began = newest_sequence();
   const int result = next_munmap.get()(address, size);
   const OwnWork own_work;
   if (result == 0) unmapped(address, size, began);
@@ -89,11 +84,12 @@ void* mremap(void* address, size_t size, size_t new_size, int flags, ...) noexce
   va_start(rest, flags);
   void* wanted = (flags & (MREMAP_FIXED | kDontUnmap)) != 0 ? va_arg(rest, void*) : nullptr;
   va_end(rest);
-  if (!is_traced(__builtin_return_address(0))) return next_mremap.get()(address, size, new_size, flags, wanted);
-  const uint32_t began = events_written();
+  if (is_in_own_work() || !is_traced(__builtin_return_address(0)))
+    return next_mremap.get()(address, size, new_size, flags, wanted);
+  const uint64_t began = newest_sequence();
   void* moved = next_mremap.get()(address, size, new_size, flags, wanted);
   if (moved == MAP_FAILED) return moved;
-  const bool counts = !this_thread.busy;
+  const bool counts = !is_in_hook();
   const OwnWork own_work;
   if ((flags & kDontUnmap) == 0) unmapped(address, size, began);
   if (counts) mapped(next_mremap, moved, new_size);

@@ -25,15 +25,15 @@ class Operator {
   Function* get() const { return function_.load(std::memory_order_relaxed); }
 
   // In a C program a C++ library can come and go, so nothing of it is remembered.
-  Function* from_any_library() const { return reinterpret_cast<Function*>(next_definition(symbol_)); }
+  Function* from_any_library() const { return reinterpret_cast<Function*>(find_in_any_module(symbol_)); }
 
  private:
   [[gnu::noinline]] Kind find() {
     void* found = next_definition(symbol_);
     const auto provider = module_at(word(found));
     function_ = reinterpret_cast<Function*>(found);
-    if (!provider || !was_loaded_at_start(*provider)) return kind_ = Kind::missing;
-    return kind_ = provider->find_symbol("malloc") != nullptr ? Kind::allocators_own : Kind::built_on_malloc;
+    if (!provider) return kind_ = Kind::missing;
+    return kind_ = provider->is_allocator() ? Kind::allocators_own : Kind::built_on_malloc;
   }
 
   const char* symbol_;
@@ -62,12 +62,12 @@ template <class... Rest>
         block == nullptr || (alignment != 0 && size > SIZE_MAX - alignment) ? next.from_any_library() : nullptr;
     return runtime != nullptr ? runtime(size, rest...) : block;
   }
-  const BucketChoice bucket = bucket_of(size, __builtin_return_address(0));
+  const Bucket bucket = bucket_of(size, __builtin_return_address(0));
   if (!needs_attention(size, bucket)) return next.get()(size, rest...);
   // The countdown must be drawn again even if the call throws.
-  const int32_t due = std::exchange(countdowns.bytes[bucket.index], 0);
+  const uint64_t weight = draw_weight(size);
   void* block = next.get()(size, rest...);
-  countdowns.bytes[bucket.index] = due;
+  drawn_block = {"operator new", weight, size, bucket};
   consider_block("operator new", reinterpret_cast<void*>(next.get()), block, size, bucket);
   return block;
 }

@@ -2,7 +2,8 @@
 //
 // Bytes are sampled as a Poisson process, and a sampled block is weighted by the inverse of its chance, so sums are
 // unbiased at any rate. That lets the rate differ by bucket (a hash of the caller and the size) and over time: hot
-// buckets are sampled thinly and rare ones densely, within one budget of time for the process.
+// buckets are sampled thinly and rare ones densely, within one budget of time for the process. Large blocks hold
+// most of the bytes, so they have a budget and a rate of their own. Both budgets are wider while the process grows.
 #pragma once
 
 #include <algorithm>
@@ -15,56 +16,60 @@
 
 namespace gpuleak {
 
-inline constexpr size_t kBuckets = 256;
+inline constexpr int kBucketBits = 13, kThinnestLevel = 26;
+inline constexpr size_t kLargeBlock = 32 << 10;
+using Bucket = uint16_t;
+
+// A level is log2 of the mean bytes between samples; 0 is the lowest that is allowed at the time. The process has no
+// memory, so all levels can share one countdown, on which a byte counts for less the thinner its bucket is sampled.
+extern std::array<std::atomic<uint8_t>, 1 << kBucketBits> bucket_levels;
 
 struct Countdowns {
-  std::array<int32_t, kBuckets> bytes;
+  int64_t bytes;  // at the thinnest level
   int32_t calls, calls_per_review;
-  std::array<uint8_t, kBuckets> level;  // log2 of the mean that each was drawn with; 0 if it has not been
+  int32_t counted_from;  // what `calls` was when it was last looked at
+  uint8_t lowest_level;  // as this thread last saw it; 0 until `bytes` has been drawn
+  uint8_t due;           // the level of the latest call to need attention
   uint64_t random, next_review;
   // Who called an operator new that is about to call malloc. Without it all of C++ would share one caller.
   const void* caller_of_new;
 };
 extern constinit thread_local Countdowns countdowns;
 
-struct BucketChoice {
-  uint8_t index;
-  uint8_t tag;  // more bits of the hash, never 0
-
-  bool operator==(const BucketChoice&) const = default;
-};
-
-// The tag that made each bucket hot, or 0. Other callers move to a second bucket, or a slow leak could hide in there.
-extern std::array<std::atomic<uint8_t>, kBuckets> bucket_owners;
-
-inline BucketChoice bucket_of(size_t size, const void* caller) {
-  const uint64_t quarter_octave = std::bit_cast<uint32_t>(static_cast<float>(static_cast<int64_t>(size))) >> 21;
+inline Bucket bucket_of(size_t size, const void* caller) {
+  const uint64_t quarter_octave = std::bit_cast<uint32_t>(static_cast<float>(static_cast<int32_t>(size))) >> 21;
   const auto outer = reinterpret_cast<uintptr_t>(std::exchange(countdowns.caller_of_new, nullptr));
-  const uint64_t hash = (reinterpret_cast<uintptr_t>(caller) + outer + (quarter_octave << 24)) * 0x9e3779b97f4a7c15;
-  const uint8_t first = hash >> 56, tag = hash >> 48 | 1, owner = bucket_owners[first].load(std::memory_order_relaxed);
-  const uint8_t second = first + ((hash >> 40 | 1) & -static_cast<uint64_t>((owner != 0) & (owner != tag)));
-  return {second, tag};
+  return ((reinterpret_cast<uintptr_t>(caller) + outer + (quarter_octave << 24)) * 0x9e3779b97f4a7c15) >>
+         (64 - kBucketBits);
 }
-
-inline int32_t counted_size(size_t size) { return static_cast<int32_t>(std::min<size_t>(size, 1 << 30)); }
 
 // All that most allocations cost.
-inline bool needs_attention(size_t size, BucketChoice bucket) {
-  return ((countdowns.bytes[bucket.index] -= counted_size(size)) | --countdowns.calls) < 0;
+inline bool needs_attention(size_t size, Bucket bucket) {
+  if (size >= kLargeBlock) [[unlikely]]
+    return true;
+  const uint8_t level = std::max(bucket_levels[bucket].load(std::memory_order_relaxed), countdowns.lowest_level);
+  if (((countdowns.bytes -= static_cast<int64_t>(size << (kThinnestLevel - level))) | --countdowns.calls) >= 0)
+      [[likely]]
+    return false;
+  countdowns.due = level;
+  return true;
 }
 
-// For a block that needed attention: the bytes that it stands for, or 0 if it is not sampled.
-uint64_t draw_weight(size_t size, size_t bucket);
+// The bytes until the next sample, for a mean of 2 to the `level`.
+int32_t draw_interval(int level);
 
-// A sample costs little beside the program's work on a large block, such as a tensor, and settles many bytes. So it
-// uses up less of its bucket's share.
+// Makes this thread's next allocation need attention.
+void attend_to_next_call();
+
+// For a block that needed attention: the bytes that it stands for, or 0 if it is not sampled.
+uint64_t draw_weight(size_t size);
+
 struct Sample {
-  BucketChoice bucket;
+  Bucket bucket;
   bool is_large;
 
   bool operator==(const Sample&) const = default;
 };
-inline constexpr size_t kLargeBlock = 64 << 10;
 
 // Tells the sampler what recording a block cost, and how many are live.
 void account_for_sample(Sample sample, uint64_t began_ns, size_t live_samples);

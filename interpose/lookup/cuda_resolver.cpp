@@ -1,13 +1,14 @@
-// The third door, for CUDA. One name gives different functions by version and flag, so the real resolver answers
+// CUDA's resolver. One name gives different functions by version and flag, so the real resolver answers
 // first, and its answer is wrapped only if we know which variant it is.
 #include <cstring>
 
 #include "interpose/cuda/cuda_call.h"
+#include "interpose/hook/passage.h"
 
 namespace gpuleak {
 namespace {
 
-// Not CUDA_VERSION: building with newer headers adds no rows.
+// Up to here the rows are complete, and a few are newer. Not CUDA_VERSION: building with newer headers adds no rows.
 constexpr int kNewestKnownVersion = 13000;
 
 HookRow* find_variant(const char* family, int version, bool per_thread_stream) {
@@ -32,21 +33,27 @@ class ResolverCall : public Call {
 
   void answer(const char* name, void** function, int version, cuuint64_t flags) {
     if (name == nullptr || function == nullptr || *function == nullptr) return;
-    HookRow* row = find_variant(name, version, (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) != 0);
+    const bool per_thread_stream = (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) != 0;
+    HookRow* row = find_variant(name, version, per_thread_stream);
     if (row == nullptr) return;
-    if (version > kNewestKnownVersion && *function != newest_known(name, flags)) {
-      if (row->variant.acquires_or_releases) note(NoteCode::unknown_variant, name);
+    // A driver that is older than the version asked for gives the newest form that it has.
+    while (HookRow* older = find_variant(name, row->variant.since - 1, per_thread_stream)) {
+      if (*function != resolved_at(row->variant.since - 1, name, flags)) break;
+      row = older;
+    }
+    const int known = std::max<int>(kNewestKnownVersion, row->variant.since);
+    if (version > known && row->untraced_because == nullptr && *function != resolved_at(known, name, flags)) {
+      if (row->variant.acquires_or_releases) *function = noting_calls(*row, *function, NoteCode::unknown_variant);
       return;
     }
-    *function = wrap(*row, *function, Door::resolver);
+    *function = wrap(*row, *function, Lookup::resolver);
   }
 
  private:
-  void* newest_known(const char* name, cuuint64_t flags) {
+  void* resolved_at(int version, const char* name, cuuint64_t flags) {
     void* function = nullptr;
     // The first resolver ignores the last argument.
-    reinterpret_cast<PFN_cuGetProcAddress_v12000>(const_cast<void*>(real()))(name, &function, kNewestKnownVersion,
-                                                                             flags, nullptr);
+    reinterpret_cast<PFN_cuGetProcAddress_v12000>(const_cast<void*>(real()))(name, &function, version, flags, nullptr);
     return function;
   }
 };

@@ -1,17 +1,18 @@
-// The second door. dlsym answers according to who calls it, so every look-up that is not ours leaves by a tail jump,
-// with the program's return address in place. dlopen is never wrapped: it searches its caller's RUNPATH.
+// dlsym answers according to who calls it, so every look-up that is not ours leaves by a tail jump, with the program's
+// return address in place.
 #include <dlfcn.h>
 
 #include "interpose/audit/audit.h"
-#include "interpose/hook/call.h"
+#include "interpose/hook/next.h"
+#include "interpose/hook/providers.h"
 #include "interpose/hook/rows.h"
-#include "runtime/record/this_thread.h"
+#include "interpose/lookup/loader.h"
+#include "interpose/lookup/namesakes.h"
 
 namespace gpuleak {
 namespace {
 
-constinit Borrowed<decltype(&dlsym)> real_dlsym("dlsym");
-constinit Borrowed<int (*)(void*)> real_dlclose("dlclose");
+constinit Next<void*(void*, const char*)> next_dlsym("dlsym");
 
 bool is_ours(const void* address) { return is_our_address(reinterpret_cast<uintptr_t>(address)); }
 
@@ -20,41 +21,46 @@ void* find_in_scope_of(const void* caller, const char* name) {
   const auto module = module_at(reinterpret_cast<uintptr_t>(caller));
   void* handle = module && module->path()[0] != '\0' ? dlopen(module->path(), RTLD_LAZY | RTLD_NOLOAD) : nullptr;
   if (handle == nullptr) return nullptr;
-  void* found = real_dlsym.get()(handle, name);
-  real_dlclose.get()(handle);
+  void* found = real_dlsym(handle, name);
+  real_dlclose(handle);
   return is_ours(found) ? nullptr : found;
 }
 
 // What dlsym would have found without this library, with dlerror() as it would have been.
 void* find_without_us(void* handle, const char* name, const void* caller) {
-  void* found = real_dlsym.get()(handle, name);
+  void* found = real_dlsym(handle, name);
   if (!is_ours(found) && handle != RTLD_NEXT) return found;
-  found = real_dlsym.get()(RTLD_NEXT, name);
+  found = real_dlsym(RTLD_NEXT, name);
   if (found != nullptr || handle != RTLD_DEFAULT) return found;
   found = find_in_scope_of(caller, name);
-  if (found == nullptr) found = real_dlsym.get()(RTLD_NEXT, name);
-  asm volatile("" : "+r"(found));  // no tail call: RTLD_NEXT must count from this library
-  return found;
+  return found != nullptr ? found : real_dlsym(RTLD_NEXT, name);
 }
 
-bool is_main_program(const void* address) {
-  const auto module = module_at(reinterpret_cast<uintptr_t>(address));
-  return module && module->path()[0] == '\0';
+void* traced(HookRow* row, void* found) {
+  return row != nullptr && is_provided(found, row->name) ? wrap(*row, found, Lookup::dlsym) : found;
 }
 
 }  // namespace
 
 struct Route {
   void* answer;
-  decltype(&dlsym) jump_to;
+  void* (*jump_to)(void*, const char*);
 };
 
 extern "C" [[gnu::used]] Route route_dlsym(void* handle, const char* name, const void* caller) {
-  audit_new_modules();
-  HookRow* row = name == nullptr ? nullptr : find_row(name);
-  // A library that asks for the next definition is another interposer, which is already behind our hook.
-  if (row == nullptr || (handle == RTLD_NEXT && !is_main_program(caller))) return {nullptr, real_dlsym.get()};
-  return {wrap(*row, find_without_us(handle, name, caller), Door::dlsym), nullptr};
+  const Route forward{nullptr, next_dlsym.get()};
+  if (name == nullptr) return forward;
+  follow_loader();
+  audit_lookup(handle, name);
+  HookRow* row = find_row(name);
+  if (row == nullptr && (handle == RTLD_NEXT || !has_namesake(name))) return forward;
+  const auto asker = handle == RTLD_NEXT ? listed_module_at(reinterpret_cast<uintptr_t>(caller)) : std::nullopt;
+  if (handle != RTLD_NEXT || (asker && asker->is_program()))
+    return {traced(row, find_without_us(handle, name, caller))};
+  // Another interposer is already behind our hook. A stub loader is not, since it has its callers to itself.
+  const bool is_stub = asker && !asker->is_driver && !was_preloaded(*asker);
+  void* found = is_stub ? find_provided(name, &*asker) : nullptr;
+  return found != nullptr ? Route{traced(row, found)} : forward;
 }
 
 #if defined(__x86_64__)
@@ -119,18 +125,5 @@ dlsym:
   .popsection
 )");
 #endif
-
-// Addresses mean something else once a library has gone.
-extern "C" [[gnu::visibility("default")]] int dlclose(void* handle) noexcept {
-  audit_before_unload();
-  const uint64_t unloads = load_counts().unloads;
-  const int result = real_dlclose.get()(handle);
-  if (load_counts().unloads != unloads) {
-    const OwnWork own_work;
-    start_address_generation();
-    forget_unloaded_providers();
-  }
-  return result;
-}
 
 }  // namespace gpuleak

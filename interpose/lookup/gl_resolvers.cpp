@@ -1,4 +1,4 @@
-// The third door, for EGL and GL.
+// The resolvers of EGL, GLX and OSMesa.
 #include "interpose/hook/hook.h"
 
 namespace gpuleak {
@@ -9,7 +9,7 @@ using Resolver = Function (*)(const char*);
 
 constexpr auto kResolve = [](Call& call, const char* name) {
   if (HookRow* row = name == nullptr ? nullptr : find_row(name))
-    call.result = word(wrap(*row, reinterpret_cast<void*>(call.result), Door::resolver));
+    call.result = word(wrap(*row, reinterpret_cast<void*>(call.result), Lookup::resolver));
 };
 
 }  // namespace

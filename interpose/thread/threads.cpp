@@ -2,14 +2,13 @@
 #include <pthread.h>
 #include <threads.h>
 
-#include <bit>
 #include <cstring>
 
 #include "interpose/hook/call.h"
-#include "runtime/record/this_thread.h"
-#include "runtime/support/mutex.h"
+#include "interpose/hook/next.h"
+#include "support/processor.h"
 
-#define GPULEAK_REAL(function) constinit Borrowed<decltype(&::function)> real_##function(#function)
+#define GPULEAK_REAL(function) constinit Next<decltype(::function)> real_##function(#function)
 
 namespace gpuleak {
 namespace {
@@ -19,36 +18,58 @@ GPULEAK_REAL(pthread_join);
 GPULEAK_REAL(pthread_tryjoin_np);
 GPULEAK_REAL(pthread_timedjoin_np);
 // Spelled out, since glibc's headers have it only from 2.31.
-constinit Borrowed<int (*)(pthread_t, void**, clockid_t, const timespec*)> real_pthread_clockjoin_np(
-    "pthread_clockjoin_np");
+constinit Next<int(pthread_t, void**, clockid_t, const timespec*)> real_pthread_clockjoin_np("pthread_clockjoin_np");
 GPULEAK_REAL(pthread_detach);
 GPULEAK_REAL(pthread_setname_np);
 GPULEAK_REAL(thrd_create);
 GPULEAK_REAL(thrd_join);
 GPULEAK_REAL(thrd_detach);
 
-// Finding a function takes a lock of the loader's, which a forked child may have inherited locked.
-[[gnu::constructor]] void find_functions_early() {
-  real_pthread_create.get();
-  real_pthread_join.get();
-  real_pthread_detach.get();
-  real_pthread_setname_np.get();
-}
-
 // What a new thread needs from its parent. These come from a pool, because the heap is the program's.
-struct Handover {
-  void* routine;
-  void* argument;
-  size_t stack_size;
-  uint32_t id;
-  Mutex announced;  // the parent holds it until the start is in the trace, so that the thread's events come after
-  std::atomic<bool> taken;
-};
-std::array<Handover, 8192> handovers;
+//
+// The start must be in the trace before anything else of the thread's, and before its parent joins or names it. Either
+// of the two may be parked, or never come back. So whichever gets there first records it.
+class Handover {
+ public:
+  void* routine = nullptr;
+  void* argument = nullptr;
+  size_t stack_size = 0;
+  uint64_t stack = 0;
+  uint32_t parent = 0, id = 0;
+  bool is_joinable = false;
 
-Handover* take_handover() {
-  for (Handover& handover : handovers)
-    if (!handover.taken.load(std::memory_order_relaxed) && !handover.taken.exchange(true)) return &handover;
+  static Handover* take();
+
+  // The new thread may free the memory that `thread` points to, but it does not run until this has been read.
+  void announce(const pthread_t* thread) {
+    constexpr uint64_t kPatience = 10'000'000;
+    if (!is_claimed_.exchange(true)) {
+      record({.stack = stack,
+              .handle = *thread,
+              .thread = parent,
+              .new_thread = id,
+              .is_joinable = is_joinable,
+              .op = Op::acquire,
+              .resource = Resource::thread});
+      is_announced_ = true;
+    }
+    for (int turn = 0; turn < 100 && !is_announced_; ++turn) sched_yield();
+    wait_until(kPatience, [this] { return is_announced_.load(); });
+  }
+  void leave(uint8_t users = 1) { users_ -= users; }
+
+ private:
+  std::atomic<uint8_t> users_;
+  std::atomic<bool> is_claimed_, is_announced_;
+};
+constinit std::array<Handover, 8192> handovers{};
+
+Handover* Handover::take() {
+  for (Handover& handover : handovers) {
+    if (uint8_t none = 0; handover.users_ != 0 || !handover.users_.compare_exchange_strong(none, 2)) continue;
+    handover.is_claimed_ = handover.is_announced_ = false;
+    return &handover;
+  }
   return nullptr;
 }
 
@@ -76,11 +97,12 @@ Result start_thread(void* address) {
   void* argument = handover.argument;
   {
     const OwnWork own_work;
-    const Locked wait(handover.announced);
     enrol_this_thread(handover.id);
+    const pthread_t self = pthread_self();
+    handover.announce(&self);
     set_stack_bounds(handover.stack_size);
   }
-  handover.taken = false;
+  handover.leave();
   return routine(argument);
 }
 
@@ -88,40 +110,35 @@ Result start_thread(void* address) {
 template <class Result, class Create>
 int create(const char* name, const void* real, const pthread_t* thread, const pthread_attr_t* attributes,
            Result (*routine)(void*), void* argument, Create create_with) {
-  Handover* handover = !this_thread.busy && is_recording() ? take_handover() : nullptr;
+  Handover* handover = !is_in_hook() && is_recording() ? Handover::take() : nullptr;
   if (handover == nullptr) return create_with(routine, argument);
   int state = PTHREAD_CREATE_JOINABLE;
   if (attributes != nullptr) pthread_attr_getdetachstate(attributes, &state);
-  Event event{.detail = state == PTHREAD_CREATE_JOINABLE, .op = Op::acquire, .resource = Resource::thread};
   {
     const OwnWork own_work;
-    this_thread_id();
-    event.stack = capture_stack(name, real);
+    handover->parent = this_thread_id();
+    handover->stack = capture_stack(name, real);
   }
   handover->routine = reinterpret_cast<void*>(routine);
   handover->argument = argument;
   handover->stack_size = stack_size_of(attributes);
-  event.other = handover->id = new_thread_id();
-  const Locked announcing(handover->announced);
+  handover->is_joinable = state == PTHREAD_CREATE_JOINABLE;
+  handover->id = new_thread_id();
   const int result = create_with(start_thread<Result>, handover);
   const OwnWork own_work;
-  if (result == 0) {
-    event.handle = *thread;
-    record(event);
-  } else {
-    handover->taken = false;
-  }
+  if (result == 0) handover->announce(thread);
+  handover->leave(result == 0 ? 1 : 2);
   return result;
 }
 
 // A join is a cancellation point, so nothing of ours is held across it.
 template <class Function, class... Arguments>
-int let_go(Borrowed<Function>& real, pthread_t thread, Arguments... arguments) {
-  const uint32_t began = has_trace() ? events_written() : 0;
+int let_go(Next<Function>& real, pthread_t thread, Arguments... arguments) {
+  const uint64_t began = has_trace() ? newest_sequence() : 0;
   const int result = real.get()(thread, arguments...);
   const OwnWork own_work;
   if (result == 0 && has_trace())
-    record({.handle = thread, .detail = began, .op = Op::release, .resource = Resource::thread});
+    record({.handle = thread, .began = began, .op = Op::release, .resource = Resource::thread});
   return result;
 }
 
@@ -161,11 +178,10 @@ int pthread_setname_np(pthread_t thread, const char* name) noexcept {
   const int result = real_pthread_setname_np.get()(thread, name);
   const OwnWork own_work;
   if (result == 0 && has_trace()) {
-    std::array<uint64_t, 2> letters{};
-    std::memcpy(letters.data(), name, strnlen(name, sizeof letters - 1));
+    ThreadName letters{};
+    std::memcpy(letters.data(), name, strnlen(name, letters.size() - 1));
     record({.handle = thread == pthread_self() ? 0 : thread,
-            .other = letters[0],
-            .bytes = letters[1],
+            .name = letters,
             .op = Op::thread_name,
             .resource = Resource::thread});
   }

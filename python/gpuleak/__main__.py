@@ -3,19 +3,10 @@
 from __future__ import annotations
 
 import os
-import shutil
 import signal
 import sys
-from pathlib import Path
 
-
-def program() -> str:
-    """The bundled program, or the one on PATH when this package is used from a checkout."""
-    bundled = Path(__file__).parent / "bin/gpuleak"
-    found = str(bundled) if bundled.exists() else shutil.which("gpuleak")
-    if found is None:
-        raise FileNotFoundError("the gpuleak program is neither in this package nor on PATH")
-    return found
+from gpuleak._library import program
 
 
 def main() -> None:

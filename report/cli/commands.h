@@ -10,5 +10,6 @@ void add_report_command(CLI::App& app, int& status);
 void add_watch_command(CLI::App& app, int& status);
 void add_diff_command(CLI::App& app, int& status);
 void add_doctor_command(CLI::App& app, int& status);
+void add_judge_tests_command(CLI::App& app);
 
 }  // namespace gpuleak

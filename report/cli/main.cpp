@@ -2,8 +2,11 @@
 #include <spdlog/spdlog.h>
 
 #include "report/cli/commands.h"
+#include "report/cli/terminal.h"
+#include "report/model/mask_arguments.h"
+#include "report/model/words.h"
 #include "report/policy/policy.h"
-#include "report/render/phrases.h"
+#include "report/supervise/installation.h"
 #include "report/supervise/launch.h"
 
 int main(int count, char** arguments) {
@@ -25,18 +28,25 @@ int main(int count, char** arguments) {
   add_watch_command(app, status);
   add_diff_command(app, status);
   add_doctor_command(app, status);
+  add_judge_tests_command(app);
   app.add_subcommand("library", "Print the path for LD_PRELOAD")->callback([] { std::puts(library_path().c_str()); });
   try {
     app.parse(static_cast<int>(separator - arguments), arguments);
     return status;
+  } catch (const CLI::ExtrasError&) {
+    // These may be a command's, with `run` forgotten.
+    std::vector<std::string> extras{"gpuleak"};
+    for (const std::string& word : app.remaining(true)) extras.push_back(word);
+    extras = mask_arguments(extras);
+    print_error(fmt::format("not expected: {}; see gpuleak --help", join({extras.begin() + 1, extras.end()}, " ")));
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
-    spdlog::error("{}; see gpuleak --help", printable(error.what()));
+    print_error(fmt::format("{}; see gpuleak --help", error.what()));
   } catch (const LaunchError& error) {
-    spdlog::error("{}", printable(error.what()));
+    print_error(error.what());
     return error.status;
   } catch (const std::exception& error) {
-    spdlog::error("{}", printable(error.what()));
+    print_error(error.what());
   }
   return kOwnFailureStatus;
 }

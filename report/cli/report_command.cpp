@@ -13,12 +13,15 @@ struct ReportCommand {
   double from = 0, to = kForever;
 
   int run() {
-    reporting.check();
+    std::vector<KeptFile> inputs;
+    inputs.reserve(paths.size());
+    for (const std::string& path : paths) inputs.push_back({path, "an input"});
+    reporting.check(std::move(inputs));
     if (!(from >= 0 && from < to)) throw UserError("--from must be 0 or more, and before --to");
     if (paths.size() == 1 && is_saved_report(paths[0])) {
       if (from != 0 || to != kForever)
         throw UserError("--from and --to need the traces; a saved report has been judged already");
-      return reporting.deliver(load_report(paths[0]), stdout);
+      return reporting.report_again(load_report(paths[0]), stdout);
     }
     const Job job = find_job({paths.begin(), paths.end()});
     const auto at = [&job](double seconds) {

@@ -1,43 +1,28 @@
 #include "report/cli/reporting.h"
 
 #include <CLI/CLI.hpp>
-#include <cstring>
 
 #include "report/cli/terminal.h"
+#include "report/findings/job_report.h"
 #include "report/model/shareable.h"
 #include "report/model/words.h"
+#include "report/policy/suppressions.h"
 #include "report/read/files.h"
 #include "report/render/forms.h"
-#include "report/verdict/judge.h"
 
 namespace gpuleak {
 namespace {
 
-void write_to(const std::string& path, const std::string& text, const char* mode = "we") {
-  FILE* file = path == "-" ? stdout : std::fopen(path.c_str(), mode);
-  const bool written = file != nullptr && std::fwrite(text.data(), 1, text.size(), file) == text.size();
-  if (file == nullptr || (file == stdout ? std::fflush(file) : std::fclose(file)) != 0 || !written)
-    throw UserError("cannot write {}: {}", path, std::strerror(errno));
-}
-
-void check_writable(const std::filesystem::path& path) {
-  const bool exists = std::filesystem::exists(path);
-  const std::filesystem::path folder = path.has_parent_path() ? path.parent_path() : ".";
-  if (std::filesystem::is_directory(path)) throw UserError("cannot write {}: it is a folder", path.string());
-  if (access(exists ? path.c_str() : folder.c_str(), W_OK) != 0)
-    throw UserError("cannot write {}: {}", path.string(), std::strerror(errno));
-}
-
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
-void tell_github(const Report& report, FILE* stream) {
-  if (variable("GITHUB_ACTIONS") != "true") return;
-  std::fputs(to_github_annotations(report, variable("GITHUB_WORKSPACE")).c_str(), stream);
-  if (const std::string summary = variable("GITHUB_STEP_SUMMARY"); !summary.empty())
-    write_to(summary, to_markdown(shareable(report)) + '\n', "ae");
+// Nobody asked for the summary, so it never fails a run.
+void tell_github(const Report& report, FILE* stream, bool unmasked) {
+  if (variable("GITHUB_ACTIONS") != std::string_view("true")) return;
+  const std::string workspace = variable("GITHUB_WORKSPACE"), summary = variable("GITHUB_STEP_SUMMARY");
+  std::fputs(to_github_annotations(report, unmasked ? workspace : hide_home(workspace)).c_str(), stream);
+  try {
+    if (!summary.empty()) append_output(summary, to_markdown(abridged(report)) + '\n');
+  } catch (const UserError& error) {
+    print_error(fmt::format("no step summary: {}", error.what()));
+  }
 }
 
 }  // namespace
@@ -50,7 +35,7 @@ bool is_saved_report(const std::filesystem::path& path) {
 Report load_report(const std::filesystem::path& path) {
   if (is_saved_report(path)) return from_json_text(read_file(path), path);
   Symbols symbols;
-  return judge_job(find_job({path}), {}, symbols, [](size_t) {});
+  return judge_job(find_job({path}), symbols);
 }
 
 std::vector<Reporting::Form> Reporting::all_forms() {
@@ -58,7 +43,9 @@ std::vector<Reporting::Form> Reporting::all_forms() {
           {"--markdown", "Also write it as Markdown, for a ticket", to_markdown},
           {"--html", "Also write it as one page that works offline", to_html},
           {"--junit", "Also write it as JUnit XML", to_junit},
-          {"--folded", "Also write the growing stacks, for a flame graph", to_folded}};
+          {"--folded", "Also write the growing stacks, for a flame graph", to_folded},
+          {"--pprof", "Also write every stack's growth and live bytes, for pprof", to_pprof},
+          {"--prometheus", "Also write metrics, for Prometheus's textfile collector", to_prometheus}};
 }
 
 void Reporting::add_options(CLI::App& command) {
@@ -80,19 +67,48 @@ void Reporting::add_options(CLI::App& command) {
   command
       .add_option("--suppressions", suppressions_, "Lines of leak:PATTERN, matched against function, file and module")
       ->type_name("FILE");
+  command.add_option("--own", own_, "An installed package, or a path, that is your own code; may be repeated")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+  command.add_flag("--explain", explain_, "List all that grew, with its figures and what set its severity");
   command.add_flag("-v,--verbose", verbose_, "Show every finding, with whole stacks");
+  command.add_flag("--unmasked", unmasked_, "Show every argument and string literal, and the home folder");
 }
 
-void Reporting::check() {
+void Reporting::check(std::vector<KeptFile> kept) {
   if (!fail_on_.empty()) policy_.fail_on(fail_on_);
   if (!require_.empty()) policy_.require(require_);
+  for (std::string& name : own_) {
+    if (name.empty()) throw UserError("--own needs the name of a package, or a path");
+    if (name.find('/') == name.npos && name != ".") continue;
+    name = std::filesystem::absolute(name).lexically_normal().string();
+    if (name.size() > 1 && name.ends_with('/')) name.pop_back();
+  }
   if (budget_) policy_.set_budget(*budget_);
   if (baseline_) policy_.read_baseline(*baseline_);
   if (suppressions_) policy_.read_suppressions(*suppressions_);
   if (std::ranges::count(forms_, "-", &Form::path) > 1)
     throw UserError("only one form can go to stdout; give the others a file");
-  for (const Form& form : forms_)
-    if (!form.path.empty() && form.path != "-") check_writable(form.path);
+  if (baseline_) kept.push_back({*baseline_, "the baseline"});
+  if (suppressions_) kept.push_back({*suppressions_, "the suppressions file"});
+  for (const Form& form : forms_) {
+    if (form.path.empty() || form.path == "-") continue;
+    check_output(form.flag, form.path, kept);
+    kept.push_back({form.path, fmt::format("the target of {} too", form.flag)});
+  }
+}
+
+bool Reporting::has_forms() const { return std::ranges::count(forms_, "", &Form::path) != std::ssize(forms_); }
+
+Judging Reporting::judging() const {
+  const bool wants_profile = !std::ranges::find(forms_, &to_pprof, &Form::render)->path.empty();
+  return {.own = own_, .suppressions = policy_.suppressions(), .with_samples = wants_profile};
+}
+
+Report Reporting::with_policy(Report report) const {
+  policy_.apply(report);
+  if (follows_run_ && report.command_status.value_or(0) != 0) report.gate.status = report.command_status.value_or(0);
+  return unmasked_ ? std::move(report) : masked(std::move(report));
 }
 
 int Reporting::report_on(const Job& job, const Window& window, FILE* text_stream) const {
@@ -100,26 +116,53 @@ int Reporting::report_on(const Job& job, const Window& window, FILE* text_stream
   Report report;
   {
     ProgressLine progress(job.traces.size());
-    report = judge_job(job, window, symbols, [&progress](size_t done) { progress.set(done); });
+    Judging how = judging();
+    how.window = window;
+    how.progress = [&progress](size_t done) { progress.set(done); };
+    report = judge_job(job, symbols, how);
   }
-  if (saves_symbols_ && !job.traces.empty()) symbols.save(job.traces[0].path.parent_path(), job.launches[0].run);
-  return deliver(std::move(report), text_stream);
+  if (follows_run_ && !job.traces.empty()) symbols.save(job.traces[0].path.parent_path(), job.launches[0].run);
+  return deliver(with_policy(std::move(report)), text_stream);
 }
 
-int Reporting::deliver(Report report, FILE* text_stream) const {
-  policy_.apply(report);
+int Reporting::report_again(Report saved, FILE* text_stream) const {
+  if (!own_.empty()) throw UserError("--own needs the traces; a saved report has been judged already");
+  suppress(saved, policy_.suppressions());
+  return deliver(with_policy(std::move(saved)), text_stream);
+}
+
+std::vector<std::string> Reporting::write_forms(const Report& whole, Targets targets) const {
+  std::optional<Report> report;
+  std::vector<std::string> errors;
+  for (const Form& form : forms_) {
+    try {
+      if (form.path.empty() || is_replaced(form.path) != (targets == Targets::files)) continue;
+      if (!report) report = abridged(whole);
+      write_output(form.path, form.render(*report));
+    } catch (const std::exception& error) {
+      if (std::ranges::count(errors, error.what()) == 0) errors.emplace_back(error.what());
+    }
+  }
+  return errors;
+}
+
+// A pipe may have no reader, and would hold up whatever came after it, so the order is files, text and pipes.
+int Reporting::deliver(const Report& report, FILE* text_stream) const {
+  survive_failed_writes();
+  std::vector<std::string> errors = write_forms(report, Targets::files);
 
   // A form on stdout must be all that is there.
   if (std::ranges::count(forms_, "-", &Form::path) != 0) text_stream = stderr;
-  std::fputs(to_text(report, style_for(text_stream, verbose_)).c_str(), text_stream);
-  tell_github(report, text_stream);
+  TextStyle style = style_for(text_stream, verbose_);
+  style.explain = explain_;
+  std::fputs(to_text(report, style).c_str(), text_stream);
   std::fflush(text_stream);
-  const int status = policy_.status(report);
-  if (std::ranges::any_of(forms_, [](const Form& form) { return !form.path.empty(); }))
-    report = shareable(std::move(report));
-  for (const Form& form : forms_)
-    if (!form.path.empty()) write_to(form.path, form.render(report));
-  return status;
+  tell_github(report, text_stream, unmasked_);
+  std::fflush(text_stream);
+  std::ranges::move(write_forms(report, Targets::streams), std::back_inserter(errors));
+  for (const std::string& error : errors) print_error(error);
+  // A run cannot be had again, so its verdict comes before a missing file.
+  return errors.empty() || (follows_run_ && report.gate.status != 0) ? report.gate.status : kOwnFailureStatus;
 }
 
 }  // namespace gpuleak

@@ -11,7 +11,10 @@ namespace gpuleak {
 // Colour only on a terminal, and not under NO_COLOR.
 TextStyle style_for(FILE* stream, bool verbose);
 
-// Appears on stderr if it lives for more than a second.
+// On stderr, with the home folder hidden.
+void print_error(const std::string& text);
+
+// Appears on stderr, if that is a terminal, once it has lived for more than a second.
 class ProgressLine {
  public:
   explicit ProgressLine(size_t total);

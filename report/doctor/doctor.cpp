@@ -3,14 +3,15 @@
 #include <algorithm>
 #include <set>
 
+#include "format/options.h"
+#include "report/doctor/framework_scripts.h"
 #include "report/doctor/plant.h"
+#include "report/findings/job_report.h"
 #include "report/model/words.h"
 #include "report/policy/policy.h"
 #include "report/read/files.h"
 #include "report/render/screen.h"
 #include "report/supervise/launch.h"
-#include "report/verdict/judge.h"
-#include "runtime/options/options.h"
 
 namespace gpuleak {
 namespace {
@@ -40,14 +41,14 @@ class Doctor {
   }
 
   int examine() {
-    if (doors("cuda", "CUDA", "No NVIDIA GPU here: libcuda.so.1 is missing, or has no device.")) {
+    if (bindings("cuda", "CUDA", "No NVIDIA GPU here: libcuda.so.1 is missing, or has no device.")) {
       const Report report = trace(planter("cuda", "dlsym"), {{kCuptiOption.variable, "1"}});
       meter(report);
       cupti(report);
     } else {
       row(Outcome::absent, "meter", "It needs an NVIDIA GPU.");
     }
-    doors("gl", "EGL and GL", "No EGL device here; install libegl1 and a driver, or Mesa.");
+    bindings("gl", "EGL and GL", "No EGL device here; install libegl1 and a driver, or Mesa.");
     planted("threads", trace(planter("thread", "")), "thread");
     planted("host memory", trace(planter("host", "")), "host");
     pythons();
@@ -68,13 +69,14 @@ class Doctor {
     missed_ = missed_ || outcome == Outcome::missed;
   }
 
-  static std::vector<std::string> planter(const std::string& api, const std::string& door) {
-    return {fs::read_symlink("/proc/self/exe"), "doctor", "--plant", api + ":" + door};
+  static std::vector<std::string> planter(const std::string& api, const std::string& binding) {
+    return {fs::read_symlink("/proc/self/exe"), "doctor", "--plant", api + ":" + binding};
   }
 
   Report trace(const std::vector<std::string>& command, const std::map<std::string, std::string>& variables = {}) {
     const Launch launch{command, fs::path(folder_) / std::to_string(runs_++), variables};
-    Report report = judge_job(find_job(launch.folder, run_traced(launch)), {}, symbols_, [](size_t) {});
+    make_trace_folder(launch.folder);
+    Report report = judge_job(find_job(launch.folder, run_traced(launch)), symbols_);
     Policy().apply(report);
     return report;
   }
@@ -98,13 +100,13 @@ class Doctor {
                             : report.gaps[0].cause + " " + report.gaps[0].remedy);
   }
 
-  bool doors(const std::string& api, const std::string& name, const std::string& if_absent) {
+  bool bindings(const std::string& api, const std::string& name, const std::string& if_absent) {
     std::map<std::string, Report> reports;
-    for (const char* door : {"linked", "dlsym", "resolver"}) reports[door] = trace(planter(api, door));
+    for (const char* binding : {"linked", "dlsym", "resolver"}) reports[binding] = trace(planter(api, binding));
     const bool present =
         std::erase_if(reports, [](const auto& entry) { return entry.second.command_status == kNothingToPlantOn; }) < 3;
     if (!present) row(Outcome::absent, name, if_absent);
-    for (const auto& [door, report] : reports) planted(fmt::format("{}, {}", name, door), report, api);
+    for (const auto& [binding, report] : reports) planted(fmt::format("{}, {}", name, binding), report, api);
     return present;
   }
 
@@ -145,13 +147,34 @@ class Doctor {
           row(Outcome::seen, "Python " + version, fmt::format("`{}` gets its line named", name));
         } else {
           row(Outcome::missed, "Python " + version,
-              fmt::format("`{}` gets native frames only. Lines need CPython 3.9 to 3.14.", name));
+              fmt::format("`{}` gets native frames only. Lines need CPython 3.9 to 3.15.", name));
         }
+        if (seen.size() == 1) frameworks(name);
       } catch (const LaunchError&) {
         continue;
       }
     }
     if (seen.empty()) row(Outcome::absent, "Python", "None on PATH.");
+  }
+
+  void frameworks(const char* python) {
+    const std::string script = folder_ + "/pool.py";
+    std::vector<std::string> absent;
+    for (const FrameworkScript& framework : framework_scripts()) {
+      replace_private_file(script, framework.text());
+      const Report report = trace({python, script});
+      const std::string name(framework.name), domain = framework.module == "torch" ? "torch" : "pool";
+      if (report.command_status == kNothingToPlantOn) {
+        absent.push_back(name);
+      } else if (leak_in(report, domain) == nullptr && report.command_status == 0) {
+        row(Outcome::partly, name, "Its pool's blocks are not seen: this version or this allocator is not known.");
+      } else {
+        planted(name, report, domain);
+      }
+    }
+    if (!absent.empty())
+      row(Outcome::absent, "Other pools",
+          fmt::format("`{}` lacks, or has no GPU for: {}.", python, join(absent, ", ")));
   }
 
   TextStyle style_;

@@ -30,15 +30,15 @@ int repeat(auto step) {
   return 0;
 }
 
-int plant_cuda(const std::string& door) {
+int plant_cuda(const std::string& binding) {
   void* driver = dlopen("libcuda.so.1", RTLD_NOW);
   CUcontext context = nullptr;
   if (driver == nullptr || SYMBOL(driver, cuInit)(0) != CUDA_SUCCESS ||
       SYMBOL(driver, cuDevicePrimaryCtxRetain)(&context, 0) != CUDA_SUCCESS ||
       SYMBOL(driver, cuCtxSetCurrent)(context) != CUDA_SUCCESS)
     return kNothingToPlantOn;
-  auto allocate = door == "linked" ? &cuMemAlloc_v2 : SYMBOL(driver, cuMemAlloc_v2);
-  if (door == "resolver") {
+  auto allocate = binding == "linked" ? &cuMemAlloc_v2 : SYMBOL(driver, cuMemAlloc_v2);
+  if (binding == "resolver") {
     const auto resolve = reinterpret_cast<PFN_cuGetProcAddress_v12000>(dlsym(driver, "cuGetProcAddress_v2"));
     if (resolve == nullptr ||
         resolve("cuMemAlloc", reinterpret_cast<void**>(&allocate), 12000, 0, nullptr) != CUDA_SUCCESS)
@@ -72,15 +72,16 @@ bool make_context(void* egl) {
   return false;
 }
 
-int plant_gl(const std::string& door) {
+int plant_gl(const std::string& binding) {
   void* egl = dlopen("libEGL.so.1", RTLD_NOW);
   void* gl = dlopen("libOpenGL.so.0", RTLD_NOW);
   if (gl == nullptr) gl = dlopen("libGL.so.1", RTLD_NOW);
-  if (egl == nullptr || (gl == nullptr && door != "resolver") || !make_context(egl)) return kNothingToPlantOn;
+  if (egl == nullptr || (gl == nullptr && binding != "resolver") || !make_context(egl)) return kNothingToPlantOn;
   const auto generate =
-      door == "linked"  ? &glGenTextures
-      : door == "dlsym" ? SYMBOL(gl, glGenTextures)
-                        : reinterpret_cast<decltype(&glGenTextures)>(SYMBOL(egl, eglGetProcAddress)("glGenTextures"));
+      binding == "linked" ? &glGenTextures
+      : binding == "dlsym"
+          ? SYMBOL(gl, glGenTextures)
+          : reinterpret_cast<decltype(&glGenTextures)>(SYMBOL(egl, eglGetProcAddress)("glGenTextures"));
   return repeat([generate] {
     GLuint name = 0;
     if (generate != nullptr) generate(1, &name);
@@ -90,9 +91,9 @@ int plant_gl(const std::string& door) {
 
 }  // namespace
 
-int plant_leak(const std::string& api, const std::string& door) {
-  if (api == "cuda") return plant_cuda(door);
-  if (api == "gl") return plant_gl(door);
+int plant_leak(const std::string& api, const std::string& binding) {
+  if (api == "cuda") return plant_cuda(binding);
+  if (api == "gl") return plant_gl(binding);
   if (api == "thread") {
     return repeat([] {
       pthread_t thread;

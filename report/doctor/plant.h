@@ -9,7 +9,7 @@ inline constexpr int kPlantedSteps = 50;
 inline constexpr size_t kPlantedBytes = 1 << 20;
 inline constexpr int kNothingToPlantOn = 3;  // an exit status: the driver is missing, or has no device
 
-// `api` is cuda, gl, thread or host; `door` is linked, dlsym or resolver. Returns an exit status.
-int plant_leak(const std::string& api, const std::string& door);
+// `api` is cuda, gl, thread or host; `binding` is linked, dlsym or resolver. Returns an exit status.
+int plant_leak(const std::string& api, const std::string& binding);
 
 }  // namespace gpuleak

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,9 @@ enum class Kind {
   fragmentation,
   high_water,
   misuse,
+  accumulation,
+  out_of_memory,
+  stray_context,
   bounded,
   unmatched,
 };
@@ -40,6 +44,7 @@ struct Culprit {
   std::optional<int> line;
   std::optional<std::string> function;
   std::optional<std::string> source;
+  std::optional<std::string> masked_source;  // made while the whole file was at hand; not in the JSON
 };
 
 struct Amount {
@@ -75,6 +80,7 @@ struct Holding {
   uint64_t objects = 0;
   std::optional<uint64_t> bytes;
   std::optional<Culprit> culprit;
+  std::optional<std::string> pool;
 };
 
 struct RecordRequest {
@@ -94,6 +100,24 @@ struct Peers {
   std::string largest;  // its id
   uint64_t count = 1;   // with this one
   std::string who;      // "ranks 0-7"
+};
+
+// The loop that was recovered from the run.
+struct Loop {
+  std::optional<Culprit> frame;
+  uint64_t iterations = 0;
+  std::optional<double> bytes_per_iteration, objects_per_iteration;
+};
+
+// What keeps a finding's objects alive.
+struct Holder {
+  std::string path, type;
+  std::optional<uint64_t> length, limit;   // when it was last seen
+  std::optional<uint64_t> objects, bytes;  // its share of the finding's
+  std::optional<Culprit> kept_at;
+  std::optional<std::string> reason;
+  std::optional<uint64_t> final_bytes;  // at its limit
+  double seconds = 0;                   // when it was seen
 };
 
 // One thread's hold on one GL context.
@@ -130,7 +154,18 @@ struct Finding {
   std::vector<Holding> includes;       // other resources with the same cause; `live.bytes` counts them
   std::vector<RecordRequest> records;  // of a high-water mark
   std::vector<Turn> turns;             // of a migration
+  std::optional<Culprit> via;          // the caller that sets the leaking calls of `culprit` apart
+  std::optional<Loop> loop;
+  std::optional<uint64_t> job_bytes;    // with its peers'
+  std::string program;                  // "python train.py"
+  std::string reason;                   // what set the severity
+  std::optional<std::string> leads_to;  // of a misuse, the id of the leak that it causes
+  std::optional<std::string> pool;      // its name, in the domain of that name
+  std::optional<std::vector<Holder>> holders;
 };
+
+// Even if it was excused.
+inline bool is_leak(const Finding& finding) { return finding.severity == Severity::error || finding.excused_by; }
 
 struct FailedAllocation {
   std::string call;
@@ -138,7 +173,15 @@ struct FailedAllocation {
   double seconds = 0;
   std::optional<int> device;
   std::optional<Culprit> culprit;
-  std::vector<Holding> held;  // at that moment, largest first
+  std::vector<Holding> held;  // at that moment: lines, the largest first, and then the meter's other parts
+  uint64_t stack = 0;         // its id in the trace; not in the JSON
+};
+
+// Something that grew, whether or not it is a finding.
+struct Growth {
+  Holding held;
+  uint64_t lines = 1;  // small ones with the same reason are added up
+  std::string outcome, reason, explanation;
 };
 
 struct Process {
@@ -146,14 +189,16 @@ struct Process {
   std::string host;
   std::optional<int> rank;
   std::vector<std::string> command;
-  std::string role;   // main, worker or helper
-  std::string state;  // exited, running, oom_killed or ended; the last is a signal, _exit or exec
+  std::string role;           // main, worker or helper
+  std::string state;          // exited, running, oom_killed or ended; the last is a signal, _exit or exec
+  std::optional<int> signal;  // that killed it, if its parent saw that
   double seconds = 0;
   uint64_t events = 0, steps = 0;
   std::map<std::string, uint64_t> hooked_lookups;
   std::vector<Holding> held;  // when the trace ends
   std::vector<Holding> recent_growth;
   std::vector<FailedAllocation> failed_allocations;
+  std::vector<Growth> growth;
 };
 
 struct Account {
@@ -182,6 +227,7 @@ struct Coverage {
 // Why the run cannot be called clean.
 struct Gap {
   std::string cause, remedy;
+  bool is_too_little = false;  // all was seen, but there was too little to judge; not in the JSON
 
   bool operator==(const Gap&) const = default;
 };
@@ -190,6 +236,25 @@ struct Suppression {
   std::string pattern;
   int line = 0;
   uint64_t findings = 0, bytes = 0;
+  std::vector<std::string> places;  // of the first few findings
+};
+
+// What the command that wrote the report was to fail on, and the status that it came to.
+struct Gate {
+  std::set<std::string> fail_on{"leak", "inconclusive"};
+  int status = 0;
+
+  bool fails_on(const Finding& finding) const;
+};
+
+// What one stack holds, for a profile.
+struct StackSample {
+  Stack stack;
+  std::optional<Culprit> culprit;
+  std::string domain, resource;
+  int pid = 0;
+  std::optional<int> device;
+  Amount live, leaked;
 };
 
 struct Report {
@@ -208,6 +273,8 @@ struct Report {
   std::vector<Gap> gaps;
   std::vector<std::string> remarks;
   std::vector<Suppression> suppressions;
+  Gate gate;
+  std::vector<StackSample> samples;  // only if they were asked for; not in the JSON
 };
 
 std::string name_of(Verdict verdict);
@@ -216,11 +283,11 @@ std::string name_of(Kind kind);
 std::optional<Kind> kind_named(const std::string& name);
 
 std::string to_json_text(const Report& report);
+std::string to_json_text(const Finding& finding);
 
 // `name` is the file's, for messages. Throws if it is not a report.
 Report from_json_text(std::string_view text, const std::string& name);
 
-// `change` is given each text in the report, with the name of its field.
-Report with_each_text(const Report& report, const std::function<void(const std::string&, std::string&)>& change);
+Report with_each_text(const Report& report, const std::function<void(std::string&)>& change);
 
 }  // namespace gpuleak

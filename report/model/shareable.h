@@ -1,14 +1,19 @@
-// A report that is small, and safe to attach to a public ticket.
+// A report that is safe to attach to a public ticket, and small.
 #pragma once
 
 #include "report/model/report.h"
 
 namespace gpuleak {
 
-// The values of options and variables that name a secret, passwords in URLs, and well-known kinds of token.
-std::vector<std::string> mask_secrets(std::vector<std::string> words);
+// With arguments and string literals masked, and the home folder as ~.
+Report masked(Report report);
 
-// With secrets masked, the home folder as ~, and less of the notes.
-Report shareable(Report report);
+std::string hide_home(std::string text);
+
+// The culprit's line as a masked report has it, whether or not this one is.
+std::optional<std::string> masked_source(const Culprit& culprit);
+
+// With less of the notes.
+Report abridged(Report report);
 
 }  // namespace gpuleak

@@ -25,7 +25,12 @@ std::string count_text(uint64_t count, std::string_view noun);  // "1 texture", 
 std::string noun_of(std::string_view resource);                 // "device_memory" is counted in "device allocation"s
 std::string join(const std::vector<std::string>& items, std::string_view separator);
 
+// A notebook's cell stands where a file would, as "Cell In[3]". Its number changes from run to run.
+inline constexpr std::string_view kCellName = "Cell In";
+inline bool is_cell(std::string_view file) { return file.starts_with(kCellName) && file.ends_with(']'); }
+
 std::string lower_case(std::string_view text);
+std::string capitalised(std::string text);
 std::string base_name(std::string_view path);
 std::string short_function(std::string_view name);  // without parameters or template arguments
 std::string place_text(const Culprit& culprit);     // "render.py:41"

@@ -1,7 +1,7 @@
 #include "report/policy/budget.h"
 
+#include "format/options.h"
 #include "report/model/words.h"
-#include "runtime/options/options.h"
 
 namespace gpuleak {
 

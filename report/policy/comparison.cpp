@@ -1,69 +1,270 @@
 #include "report/policy/comparison.h"
 
 #include <algorithm>
-#include <set>
+#include <filesystem>
 
+#include "report/model/ending.h"
+#include "report/model/shareable.h"
 #include "report/model/words.h"
 
 namespace gpuleak {
 namespace {
 
+namespace fs = std::filesystem;
+
 constexpr double kTolerance = 1.25;
 
-bool is_leak(const Finding& finding) { return finding.severity == Severity::error || finding.excused_by; }
-
-Comparison compare(const Finding& before, const Finding& after) {
+// `unblamed` is what the earlier report had for the same leak besides.
+Comparison compare(const Finding& before, const Finding& after, uint64_t unblamed = 0) {
   const bool by_bytes = (before.live.bytes.value_or(0) != 0 || after.live.bytes.value_or(0) != 0) &&
                         before.live.bytes && after.live.bytes;
   const auto each_step = by_bytes ? &Rate::bytes_per_step : &Rate::objects_per_step;
+  const auto each_iteration = by_bytes ? &Loop::bytes_per_iteration : &Loop::objects_per_iteration;
   const bool per_step = before.rate.*each_step && after.rate.*each_step;
+  const bool per_iteration =
+      !per_step && before.loop && after.loop && (*before.loop).*each_iteration && (*after.loop).*each_iteration;
   const auto size = [&](const Finding& finding) {
-    return per_step ? (finding.rate.*each_step).value_or(0)
-                    : static_cast<double>((by_bytes ? finding.live.bytes : finding.live.objects).value_or(0));
+    return per_step        ? (finding.rate.*each_step).value_or(0)
+           : per_iteration ? (finding.loop.value_or(Loop{}).*each_iteration).value_or(0)
+                           : static_cast<double>((by_bytes ? finding.live.bytes : finding.live.objects).value_or(0));
   };
-  const double ratio = size(before) == size(after) ? 1 : size(after) / std::max(size(before), 1e-9);
+  double earlier = size(before);
+  if (by_bytes && before.domain == "host" && size(after) > earlier)
+    earlier =
+        std::min(size(after), earlier * (1 + static_cast<double>(unblamed) /
+                                                 std::max(1.0, static_cast<double>(before.live.bytes.value_or(0)))));
+  const double ratio = earlier == size(after) ? 1 : size(after) / std::max(earlier, 1e-9);
   return {ratio > kTolerance       ? Change::faster
           : ratio < 1 / kTolerance ? Change::slower
                                    : Change::same,
-          &before, &after, ratio, per_step};
+          &before, &after, ratio,
+          per_step        ? "per step"
+          : per_iteration ? "per iteration"
+                          : "over the run"};
 }
 
-// Leaks in one function are numbered by line, so a new one can take an old one's id. The line's text tells them apart.
-bool has_same_line(const Finding& one, const Finding& other) {
-  return one.culprit && other.culprit && one.culprit->source && one.culprit->source == other.culprit->source &&
-         one.culprit->function == other.culprit->function && one.kind == other.kind && one.resource == other.resource;
+std::string without_spaces_or_comment(std::string code) {
+  code.erase(std::min({code.find(" #"), code.find(" //"), code.find(" /*"), code.size()}));
+  std::erase_if(code, [](char letter) { return letter == ' ' || letter == '\t'; });
+  return code;
+}
+
+// As it is shown when masked, so that a masked report and an unmasked one agree.
+std::string code_of(const std::optional<Culprit>& place) {
+  return without_spaces_or_comment(place ? masked_source(*place).value_or("") : "");
+}
+
+// A line that begins inside a string is masked differently when the rest of its file is not at hand.
+bool has_same_text(const std::optional<Culprit>& one, const std::optional<Culprit>& other) {
+  return one && other && one->source == other->source;
+}
+
+std::string lasting_name(const std::optional<std::string>& file) {
+  return file && is_cell(*file) ? std::string(kCellName) : base_name(file.value_or(""));
+}
+
+// What tells one leak from another. The checkout's folder is no part of it.
+struct Identity {
+  std::string resource, file, function, code;
+  std::string folder;  // from that of the outermost frame of the user's
+
+  explicit Identity(const Finding& finding)
+      : resource(finding.domain + " " + (finding.domain == "host" ? "" : finding.resource)),
+        code(code_of(finding.culprit)) {
+    const Culprit culprit = finding.culprit.value_or(Culprit{});
+    const std::string path = culprit.file.value_or("");
+    file = lasting_name(path);
+    for (const Frame& frame : finding.stack)
+      if (frame.user && frame.file)
+        folder = fs::path(path).parent_path().lexically_relative(fs::path(*frame.file).parent_path());
+    function = short_function(culprit.function.value_or(""));
+  }
+};
+
+bool passes_through(const Finding& finding, const std::optional<Culprit>& place) {
+  return place && std::ranges::any_of(finding.stack, [&place](const Frame& frame) {
+           return frame.function == place->function && lasting_name(frame.file) == lasting_name(place->file);
+         });
+}
+
+// Lines that leak in step are grouped, but a known one does not speak for the others.
+const Holding* newcomer_in(const Finding& before, const Finding& after) {
+  constexpr uint64_t kSmallestShare = 10;
+  for (const Holding& part : after.includes) {
+    const auto is_it = [&part](const std::optional<Culprit>& place) {
+      return place && (code_of(part.culprit).empty() ? place->function == part.culprit->function
+                                                     : code_of(place) == code_of(part.culprit));
+    };
+    // Reports from before `reason` did not keep their parts' code.
+    if (!before.reason.empty() && part.culprit && kSmallestShare * part.bytes.value_or(0) > after.live.bytes &&
+        !is_it(before.culprit) && !is_it(after.culprit) &&
+        std::ranges::none_of(before.includes, is_it, &Holding::culprit))
+      return &part;
+  }
+  return nullptr;
+}
+
+// Pairs the new run's leaks with the old run's, by the surest signs first.
+class Matcher {
+ public:
+  Matcher(const Report& before, const Report& after) : old_(distinct(before)), new_(distinct(after)) {
+    pair_up([](const Leak& leak) { return leak.is.code.empty() ? "" : leak.finding->id + leak.is.code; });
+    pair_up([](const Leak& leak) {
+      return leak.is.code.empty() ? "" : join({leak.is.resource, leak.is.file, leak.is.function, leak.is.code}, "\n");
+    });
+    // A renamed function, or one that went to another file.
+    pair_up(
+        [](const Leak& leak) {
+          return leak.is.code.empty() ? "" : join({leak.is.resource, leak.is.file, leak.is.code}, "\n");
+        },
+        true);
+    pair_up(
+        [](const Leak& leak) {
+          return leak.is.code.empty() ? "" : join({leak.is.resource, leak.is.function, leak.is.code}, "\n");
+        },
+        true);
+    pair_up([](const Leak& leak) { return leak.finding->id; });
+    pair_with_other_blame();
+  }
+
+  struct Leak {
+    const Finding* finding;  // the worst, where several processes have it
+    Identity is;
+    const Leak* partner = nullptr;
+    bool has_moved = false;
+  };
+  using Leaks = std::map<std::string, Leak>;
+
+  static std::string key_of(const Finding& finding) { return finding.id + code_of(finding.culprit); }
+  const Leaks& old_leaks() const { return old_; }
+  const Leak& new_leak(const Finding& finding) const { return new_.at(key_of(finding)); }
+
+ private:
+  static Leaks distinct(const Report& report) {
+    Leaks leaks;
+    for (const Finding& finding : report.findings) {
+      if (!is_leak(finding)) continue;
+      Leak& leak = leaks.try_emplace(key_of(finding), Leak{&finding, Identity(finding)}).first->second;
+      if (compare(*leak.finding, finding).ratio > 1) leak.finding = &finding;
+    }
+    return leaks;
+  }
+
+  // Another line's code, another file of that name or another caller of a helper is another leak.
+  static bool conflict(const Leak& old, const Leak& now) {
+    const bool is_other_caller = now.finding->via && !old.finding->stack.empty() &&
+                                 !passes_through(*old.finding, now.finding->via) &&
+                                 code_of(old.finding->via) != code_of(now.finding->via);
+    const bool is_namesake = old.is.file == now.is.file && old.is.folder != now.is.folder && !old.is.folder.empty() &&
+                             !now.is.folder.empty();
+    return is_other_caller || is_namesake ||
+           (!old.is.code.empty() && !now.is.code.empty() && old.is.code != now.is.code &&
+            !has_same_text(old.finding->culprit, now.finding->culprit));
+  }
+
+  template <class Key>
+  void pair_up(Key key_for, bool is_move = false) {
+    std::multimap<std::string, Leak*> open;
+    for (auto& [key, old] : old_)
+      if (old.partner == nullptr && !std::string(key_for(old)).empty()) open.emplace(key_for(old), &old);
+    for (auto& [key, now] : new_) {
+      for (auto [at, end] = open.equal_range(key_for(now)); now.partner == nullptr && at != end; ++at) {
+        if (conflict(*at->second, now)) continue;
+        join_up(*at->second, now, is_move);
+        open.erase(at);
+        break;
+      }
+    }
+  }
+
+  // The line with the most bytes can change within one cause, and an older release blamed no line, generated code, or
+  // whichever line made Python take a new arena.
+  void pair_with_other_blame() {
+    std::multimap<std::string, Leak*> open;
+    for (auto& [key, old] : old_) {
+      for (const Holding& part : old.finding->includes)
+        if (old.partner == nullptr && !code_of(part.culprit).empty())
+          open.emplace(old.is.resource + code_of(part.culprit), &old);
+      if (old.finding->reason.empty() && (old.partner == nullptr || old.finding->resource == "mmap"))
+        open.emplace(old.is.resource, &old);
+    }
+    for (auto& [key, now] : new_) {
+      if (const auto part = open.find(now.is.resource + now.is.code);
+          now.partner == nullptr && !now.is.code.empty() && part != open.end() && part->second->partner == nullptr)
+        join_up(*part->second, now, true);
+      for (auto [at, end] = open.equal_range(now.is.resource); now.partner == nullptr && at != end; ++at)
+        if ((at->second->partner == nullptr || was_in_arenas(*at->second->finding, *now.finding)) &&
+            was_blamed_worse(*at->second->finding, *now.finding))
+          join_up(*at->second, now, true);
+    }
+  }
+
+  // All of a process's small objects were one finding.
+  static bool was_in_arenas(const Finding& old, const Finding& now) {
+    return old.resource == "mmap" && now.call == "PyObject_Malloc";
+  }
+
+  static bool was_blamed_worse(const Finding& old, const Finding& now) {
+    if (!old.culprit || !old.culprit->file) return old.call == now.call;
+    if (was_in_arenas(old, now)) return true;
+    const auto is_same_line = [](const Frame& frame, const Culprit& place) {
+      return frame.function == place.function && frame.line == place.line &&
+             base_name(frame.file.value_or("")) == base_name(place.file.value_or(""));
+    };
+    const auto was_users = [&](const Frame& frame) { return !frame.user && frame.function == old.culprit->function; };
+    return now.culprit && old.culprit->function != now.culprit->function && std::ranges::any_of(now.stack, was_users) &&
+           std::ranges::any_of(old.stack, [&](const Frame& frame) { return is_same_line(frame, *now.culprit); });
+  }
+
+  static void join_up(Leak& old, Leak& now, bool is_move) {
+    old.partner = &now;
+    now.partner = &old;
+    now.has_moved = is_move;
+  }
+
+  Leaks old_, new_;
+};
+
+// Threads are always traced, so none seen means none started.
+bool could_show(const Report& report, const Finding& leak) {
+  const auto coverage = report.coverage.find(leak.domain);
+  return leak.domain == "thread" || (coverage != report.coverage.end() && coverage->second.seen) ||
+         (leak.domain == "driver" && std::ranges::count(report.accounts, "device", &Account::meter) != 0);
 }
 
 }  // namespace
 
+std::optional<std::string> why_unproven(const Report& report) {
+  for (const Ending& ending : unusual_endings(report))
+    if (ending.is_failure) return ending.text + '.';
+  return report.gaps.empty() ? std::nullopt : std::optional(report.gaps[0].cause);
+}
+
 std::vector<Comparison> compare_leaks(const Report& before, const Report& after) {
-  std::map<std::string, const Finding*> worst;
-  for (const Finding& finding : before.findings)
-    if (is_leak(finding) && (!worst.contains(finding.id) || compare(*worst[finding.id], finding).ratio > 1))
-      worst[finding.id] = &finding;
-
-  std::map<std::string, std::string> old_ids;
-  std::set<std::string> taken;
-  const auto pair_up = [&](auto are_one) {
-    for (const Finding& finding : after.findings)
-      for (const auto& [id, old] : worst)
-        if (is_leak(finding) && !old_ids.contains(finding.id) && are_one(*old, finding) && taken.insert(id).second)
-          old_ids[finding.id] = id;
-  };
-  pair_up([](const Finding& old, const Finding& now) { return old.id == now.id && has_same_line(old, now); });
-  pair_up([](const Finding& old, const Finding& now) {
-    return has_same_line(old, now) &&
-           base_name(old.culprit->file.value_or("")) == base_name(now.culprit->file.value_or(""));
-  });
-  pair_up([](const Finding& old, const Finding& now) { return old.id == now.id; });
-
+  const Matcher matcher(before, after);
+  // Reports from before `reason` have what a library's own threads kept as notes with no line.
+  std::map<int, uint64_t> unblamed;
+  for (const Finding& note : before.findings)
+    if (note.reason.empty() && note.domain == "host" && !note.culprit && !is_leak(note))
+      unblamed[note.pid] += note.live.bytes.value_or(0);
   std::vector<Comparison> comparisons;
-  for (const Finding& finding : after.findings)
-    if (is_leak(finding))
-      comparisons.push_back(old_ids.contains(finding.id) ? compare(*worst[old_ids[finding.id]], finding)
-                                                         : Comparison{Change::added, nullptr, &finding});
-  for (const auto& [id, old] : worst)
-    if (!taken.contains(id)) comparisons.push_back({Change::fixed, old, nullptr});
+  for (const Finding& finding : after.findings) {
+    if (!is_leak(finding)) continue;
+    const Matcher::Leak& leak = matcher.new_leak(finding);
+    Comparison one = leak.partner != nullptr
+                         ? compare(*leak.partner->finding, finding,
+                                   finding.threads.started_by ? unblamed[leak.partner->finding->pid] : 0)
+                         : Comparison{Change::added, nullptr, &finding};
+    if (one.before != nullptr && (one.newcomer = newcomer_in(*one.before, finding)) != nullptr)
+      one.change = Change::added;
+    if (one.change == Change::same && leak.has_moved) one.change = Change::moved;
+    comparisons.push_back(one);
+  }
+  const bool is_proven = !why_unproven(after);
+  for (const auto& [key, old] : matcher.old_leaks())
+    if (old.partner == nullptr)
+      comparisons.push_back(
+          {is_proven && could_show(after, *old.finding) ? Change::fixed : Change::unknown, old.finding, nullptr});
   std::ranges::stable_sort(comparisons, {}, &Comparison::change);
   return comparisons;
 }

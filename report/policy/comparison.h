@@ -5,16 +5,20 @@
 
 namespace gpuleak {
 
-enum class Change { added, faster, slower, same, fixed };
+enum class Change { added, faster, slower, moved, same, fixed, unknown };
 
 struct Comparison {
   Change change;
-  const Finding *before, *after;  // one is null if it was added or fixed
+  const Finding *before, *after;  // one is null if it was added, or is no longer found
   double ratio = 1;
-  bool per_step = false;
+  const char* basis = "over the run";
+  const Holding* newcomer = nullptr;  // another line's leak that was grouped with this one only later
 };
 
-// Never per second, which would measure the machine. Each process's finding is set against the worst with its id.
+// Why a leak that this run does not have may be there all the same.
+std::optional<std::string> why_unproven(const Report& report);
+
+// Never per second, which would measure the machine. Each process's finding is set against the worst like it.
 std::vector<Comparison> compare_leaks(const Report& before, const Report& after);
 
 }  // namespace gpuleak

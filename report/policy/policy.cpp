@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <sstream>
 
+#include "format/resource.h"
 #include "report/model/words.h"
 #include "report/policy/comparison.h"
 #include "report/policy/suppressions.h"
 #include "report/read/files.h"
-#include "runtime/format/resource.h"
 
 namespace gpuleak {
 namespace {
@@ -30,9 +30,11 @@ void excuse_known_leaks(Report& report, const Report& baseline) {
   for (const Comparison& one : compare_leaks(baseline, report)) {
     if (one.after == nullptr || one.before == nullptr) continue;
     Finding& finding = report.findings[one.after - report.findings.data()];
-    if (one.change == Change::faster) {
-      finding.summary += fmt::format(" That is {} times the baseline's, {}.", number_text(one.ratio),
-                                     one.per_step ? "per step" : "over the run");
+    if (one.newcomer != nullptr) {
+      finding.summary +=
+          fmt::format(" The baseline has this leak, but not its part from {}.", place_text(*one.newcomer->culprit));
+    } else if (one.change == Change::faster) {
+      finding.summary += fmt::format(" That is {} times the baseline's, {}.", number_text(one.ratio), one.basis);
     } else {
       finding.severity = Severity::warning;
       finding.excused_by = "baseline";
@@ -59,7 +61,6 @@ void Policy::require(const std::vector<std::string>& words) {
 }
 
 void Policy::apply(Report& report) const {
-  suppress(report, suppressions_);
   if (baseline_) excuse_known_leaks(report, *baseline_);
   if (budget_) budget_->apply(report);
   for (const std::string& domain : required_)
@@ -71,15 +72,12 @@ void Policy::apply(Report& report) const {
   });
   const bool leaks = !report.findings.empty() && report.findings.front().severity == Severity::error;
   report.verdict = leaks ? Verdict::leak : report.gaps.empty() ? Verdict::clean : Verdict::inconclusive;
-}
-
-int Policy::status(const Report& report) const {
-  const auto is_named = [this](const Finding& finding) {
-    return fail_on_.contains(finding.severity == Severity::error ? "leak" : "") ||
-           (!finding.excused_by && fail_on_.contains(name_of(finding.kind)));
-  };
-  if (std::ranges::any_of(report.findings, is_named)) return kLeakStatus;
-  return report.verdict == Verdict::inconclusive && fail_on_.contains("inconclusive") ? kInconclusiveStatus : 0;
+  Gate& gate = report.gate = {fail_on_};
+  if (std::ranges::any_of(report.findings, [&gate](const Finding& finding) { return gate.fails_on(finding); })) {
+    gate.status = kLeakStatus;
+  } else if (report.verdict == Verdict::inconclusive && fail_on_.contains("inconclusive")) {
+    gate.status = kInconclusiveStatus;
+  }
 }
 
 }  // namespace gpuleak

@@ -20,11 +20,13 @@ class Policy {
   void read_baseline(const std::string& path);
   void read_suppressions(const std::string& path);
 
+  const std::vector<Suppression>& suppressions() const { return suppressions_; }
+
+  // Sets the verdict and the gate.
   void apply(Report& report) const;
-  int status(const Report& report) const;
 
  private:
-  std::set<std::string> fail_on_{"leak", "inconclusive"};
+  std::set<std::string> fail_on_ = Gate{}.fail_on;
   std::set<std::string> required_;
   std::optional<Budget> budget_;
   std::optional<Report> baseline_;

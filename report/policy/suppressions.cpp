@@ -1,6 +1,7 @@
 #include "report/policy/suppressions.h"
 
 #include <algorithm>
+#include <charconv>
 
 #include "report/model/words.h"
 
@@ -12,15 +13,23 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(" \t") + 1);
 }
 
-bool matches_finding(const std::string& pattern, const Finding& finding) {
-  const auto is_match = [&pattern](const std::optional<std::string>& text) {
-    return text && matches_pattern(pattern, *text);
-  };
-  return std::ranges::any_of(finding.stack,
-                             [&](const Frame& frame) {
-                               return is_match(frame.function) || is_match(frame.file) || is_match(frame.module);
-                             }) ||
-         (finding.culprit && (is_match(finding.culprit->function) || is_match(finding.culprit->file)));
+// A # with no space before it is part of a name, as in {lambda()#1}.
+std::string_view without_comment(std::string_view line) {
+  return line.substr(0, std::min(line.find(" #"), line.find("\t#")));
+}
+
+// The file is named from any folder on, as a report names it. So train.py:1 is neither pretrain.py:1 nor train.py:12.
+bool names_line(std::string_view pattern, const Frame& frame) {
+  pattern.remove_suffix(pattern.ends_with('$') ? 1 : 0);
+  const size_t colon = pattern.rfind(':');
+  if (!frame.file || colon == pattern.npos) return false;
+  int line = 0;
+  if (std::from_chars(pattern.begin() + colon + 1, pattern.end(), line).ptr != pattern.end() || frame.line != line)
+    return false;
+  std::string_view file = pattern.substr(0, colon);
+  file.remove_prefix(file.starts_with("~/") || file.starts_with("./") ? 2 : file.starts_with('^') ? 1 : 0);
+  return matches_pattern(fmt::format("^{}$", file), *frame.file) ||
+         matches_pattern(fmt::format("/{}$", file), *frame.file);
 }
 
 }  // namespace
@@ -31,13 +40,15 @@ std::vector<Suppression> parse_suppressions(std::string_view text, const std::st
   std::vector<Suppression> suppressions;
   for (int number = 1; !text.empty(); ++number) {
     const size_t end = std::min(text.find_first_of("\r\n"), text.size());
-    const std::string_view line = trimmed(text.substr(0, end));
+    const std::string_view line = trimmed(without_comment(text.substr(0, end)));
     text.remove_prefix(std::min(text.size(), end + (text.substr(end).starts_with("\r\n") ? 2 : 1)));
     if (line.empty() || line.starts_with('#')) continue;
     const size_t colon = line.find(':');
     const std::string_view pattern = colon == line.npos ? "" : trimmed(line.substr(colon + 1));
-    if (lower_case(trimmed(line.substr(0, colon))) != "leak" || pattern.empty())
-      throw UserError("{}:{}: expected leak:PATTERN, but found \"{}\"", name, number, line.substr(0, 80));
+    const bool is_leak = lower_case(trimmed(line.substr(0, colon))) == "leak";
+    if (!is_leak || pattern.empty())  // the line is not quoted, since the file may be anything
+      throw UserError("{}:{}: expected leak:PATTERN, but the line {}", name, number,
+                      is_leak ? "has no pattern" : "does not begin with leak:");
     suppressions.push_back({std::string(pattern), number});
   }
   return suppressions;
@@ -60,13 +71,35 @@ bool matches_pattern(std::string_view pattern, std::string_view text) {
   }
 }
 
+std::optional<size_t> first_match(const std::vector<Suppression>& suppressions, const Stack& stack) {
+  for (size_t number = 0; number < suppressions.size(); ++number) {
+    const auto is_match = [&](const std::optional<std::string>& text) {
+      return text && matches_pattern(suppressions[number].pattern, *text);
+    };
+    for (const Frame& frame : stack)
+      if (is_match(frame.function) || is_match(frame.file) || is_match(frame.module) ||
+          (frame.module && is_match(base_name(*frame.module))) || names_line(suppressions[number].pattern, frame))
+        return number;
+  }
+  return std::nullopt;
+}
+
+void count_taken(Suppression& suppression, const std::string& place, uint64_t bytes) {
+  constexpr size_t kMostPlaces = 8;
+  ++suppression.findings;
+  suppression.bytes += bytes;
+  if (suppression.places.size() < kMostPlaces && std::ranges::count(suppression.places, place) == 0)
+    suppression.places.push_back(place);
+}
+
 void suppress(Report& report, std::vector<Suppression> suppressions) {
   std::erase_if(report.findings, [&suppressions](const Finding& finding) {
-    const auto used = std::ranges::find_if(
-        suppressions, [&](const Suppression& one) { return matches_finding(one.pattern, finding); });
-    if (finding.severity == Severity::note || used == suppressions.end()) return false;
-    ++used->findings;
-    used->bytes += finding.live.bytes.value_or(0);
+    Stack stack = finding.stack;
+    if (finding.culprit) stack.push_back({finding.culprit->function, finding.culprit->file, finding.culprit->line});
+    const auto used = first_match(suppressions, stack);
+    if (finding.severity == Severity::note || !used) return false;
+    count_taken(suppressions[*used], finding.culprit ? place_text(*finding.culprit) : place_text(finding.stack),
+                finding.live.bytes.value_or(0));
     return true;
   });
   report.suppressions.insert(report.suppressions.end(), suppressions.begin(), suppressions.end());

@@ -11,7 +11,13 @@ std::vector<Suppression> parse_suppressions(std::string_view text, const std::st
 // A pattern matches anywhere unless anchored with ^ or $, and * matches any run of characters.
 bool matches_pattern(std::string_view pattern, std::string_view text);
 
-// Takes out the errors and warnings that match, and counts them.
+// A pattern that ends in :LINE also names that line of a file.
+std::optional<size_t> first_match(const std::vector<Suppression>& suppressions, const Stack& stack);
+
+void count_taken(Suppression& suppression, const std::string& place, uint64_t bytes);
+
+// For a saved report, whose findings have one stack each. Takes out the errors and warnings that match, and counts
+// them.
 void suppress(Report& report, std::vector<Suppression> suppressions);
 
 }  // namespace gpuleak

@@ -9,16 +9,17 @@ namespace gpuleak {
 struct Job {
   std::vector<TraceHead> traces;  // oldest first
   std::vector<LaunchRecord> launches;
-  size_t earlier_runs = 0;  // that share a folder with it, and were left out
+  std::vector<Gap> gaps;  // files that it should have, and has not
+  std::vector<std::string> remarks;
 
   uint64_t started_unix_ns() const;
 };
 
-// Each path is a folder or a single trace. Where a folder was used for one run after another, the last one is meant.
+// Each path is a folder or a single trace. Where one command was run into a folder again, the last run is meant.
 Job find_job(const std::vector<std::filesystem::path>& paths);
 
-bool holds_a_job(const std::filesystem::path& folder);
 std::string this_host();
+std::string this_system();  // the distribution, the kernel and the processor
 
 // What one launcher started, whatever else the folder holds.
 Job find_job(const std::filesystem::path& folder, const LaunchRecord& launch);

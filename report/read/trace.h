@@ -1,6 +1,7 @@
 // One process image's trace, read and run through the ledger.
 #pragma once
 
+#include <deque>
 #include <filesystem>
 #include <limits>
 #include <memory>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "ledger/ledger.h"
+#include "storage/memory_log.h"
 
 namespace gpuleak {
 
@@ -29,9 +31,23 @@ struct TracedFunction {
   std::string file, name;
 };
 
+// A notebook's cell, as it was last run.
+struct TracedCell {
+  int number = 0;
+  std::string code, typed;  // as IPython compiled it, and as the user wrote it
+};
+
 struct Note {
   NoteCode code;
   std::string subject;
+};
+
+// A stretch in which a thread had a GL context.
+struct ContextTurn {
+  uint64_t context = 0;
+  uint32_t thread = 0;
+  uint64_t from = 0;
+  std::optional<uint64_t> to;
 };
 
 struct TraceHead {
@@ -45,7 +61,11 @@ struct Trace : TraceHead {
   std::unordered_map<uint64_t, TracedModule> modules;
   std::unordered_map<uint64_t, TracedFunction> functions;
   std::unordered_map<uint64_t, std::vector<FrameRecord>> stacks;
+  std::map<std::string, TracedCell> cells;  // by the file name of their code
   std::vector<Note> notes;
+  std::vector<KilledChildRecord> killed_children;
+  std::deque<ContextTurn> turns;          // the latest few hundred; a checkpoint keeps none
+  std::optional<WatchedProcess> watched;  // if the trace holds its own resident memory
   std::unique_ptr<Ledger> ledger = std::make_unique<Ledger>();
 
   // With the parts that it shares with other stacks written out.
@@ -53,7 +73,9 @@ struct Trace : TraceHead {
 
   uint64_t from = 0, to = std::numeric_limits<uint64_t>::max();  // the window, in the trace's own time
   std::string damage;                                            // what is wrong with the file, if anything
-  int stop_errno = 0;                                            // why the recorder gave up, if it did
+  int stop_cause = 0;                                            // why the recorder gave up, if it did
+  bool is_buffered = false;                                      // its writer process has not said that this is all
+  bool is_running = false;
 };
 
 // These throw only if the file cannot be opened or is of a newer format. Whatever precedes damage is kept.
@@ -61,5 +83,27 @@ TraceHead read_trace_head(const std::filesystem::path& path);
 Trace read_trace(const std::filesystem::path& path, const Window& window);
 
 void parse_trace(Trace& trace, Bytes file, const Window& window);
+
+class Descriptor;
+class TraceParser;
+
+// Reads a growing trace again and again, and each time only what is new.
+class TraceFollower {
+ public:
+  explicit TraceFollower(std::filesystem::path path, const Window& window = {});
+  ~TraceFollower();
+
+  Trace& read();
+
+  // Moves the window's beginning to a time after all that was read.
+  void restart_at(uint64_t unix_ns);
+
+ private:
+  std::filesystem::path path_;
+  Window window_;
+  std::unique_ptr<Descriptor> descriptor_;
+  std::unique_ptr<TraceParser> parser_;
+  size_t first_stacks_ = 0;
+};
 
 }  // namespace gpuleak

@@ -107,9 +107,11 @@ Data finding_data(const Finding& finding, const Report& report) {
   const auto detail = [&details](const char* name, const std::string& text) {
     details.push_back(texts({{"name", name}, {"text", text}}));
   };
+  if (finding.via) detail("Via", culprit_text(*finding.via));
+  for (const auto& [label, row] : holder_rows(finding)) detail(capitalised(label).c_str(), row);
   detail("Fix", finding.advice);
   detail("Evidence", finding.evidence);
-  if (finding.threads.count > 1) detail("On", involved_text(finding));
+  if (finding.threads.count > 1 || !finding.threads.names.empty()) detail("On", involved_text(finding));
   for (const Holding& part : finding.includes) detail("With", holding_text(part));
   if (!finding.stack.empty()) stacks.push_back(stack_data("Stack", finding.stack));
   if (finding.threads.started_by) stacks.push_back(stack_data("Who starts the threads", *finding.threads.started_by));
@@ -193,9 +195,7 @@ Data flame_data(const GrowingStacks& stacks) {
   return data;
 }
 
-}  // namespace
-
-std::string to_html(const Report& report) {
+std::string page_of(const Report& report, bool is_unfolded) {
   std::vector<std::string> versions{"gpuleak " + report.version};
   for (const auto& [name, version] : report.versions) versions.push_back(join({name, version}, " "));
   Data page = texts({{"verdict", name_of(report.verdict)},
@@ -210,10 +210,16 @@ std::string to_html(const Report& report) {
     for (const FailedAllocation& failure : process.failed_allocations) {
       List held;
       for (const Holding& holding : failure.held) held.emplace_back(printable(holding_text(holding)));
+      if (const Finding* finding = finding_for(report, failure); finding != nullptr && finding->holders) {
+        for (const auto& [label, row] : holder_rows(*finding))
+          held.emplace_back(printable(fmt::format("{} {}", label, row)));
+        held.emplace_back(printable(finding->advice));
+      }
       failures.emplace_back(texts({{"text", failure_text(failure)}})).set("held", held);
     }
   }
   for (const Finding* finding : distinct_findings(report)) {
+    if (finding->kind == Kind::out_of_memory) continue;
     if (finding->severity != Severity::note && findings.size() < kShownFindings) {
       findings.push_back(finding_data(*finding, report));
     } else {
@@ -222,7 +228,8 @@ std::string to_html(const Report& report) {
   }
   for (const Account* account : telling_accounts(report, false))
     if (accounts.size() < kShownAccounts) accounts.push_back(account_data(*account));
-  for (const std::string& remark : all_remarks(report)) remarks.emplace_back(printable(remark));
+  for (const std::vector<std::string>& rows : {what_was_suppressed(report), all_remarks(report)})
+    for (const std::string& remark : rows) remarks.emplace_back(printable(remark));
   for (const auto& [name, list] : {std::pair{"gaps", &gaps},
                                    {"failures", &failures},
                                    {"findings", &findings},
@@ -230,9 +237,15 @@ std::string to_html(const Report& report) {
                                    {"accounts", &accounts},
                                    {"remarks", &remarks}})
     page.set(name, *list);
+  page.set("is_unfolded", is_unfolded);
   page.set("has_notes", !notes.empty());
   if (const GrowingStacks stacks = growing_stacks(report); !stacks.empty()) page.set("flame", flame_data(stacks));
   return kainjow::mustache::mustache(kPageTemplate).render(page);
 }
+
+}  // namespace
+
+std::string to_html(const Report& report) { return page_of(report, false); }
+std::string to_unfolded_html(const Report& report) { return page_of(report, true); }
 
 }  // namespace gpuleak

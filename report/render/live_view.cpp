@@ -33,6 +33,8 @@ void findings(Screen& screen, const Report& report) {
     ++shown;
     screen.clipped_line(fmt::format("  {} ", name_of(finding.kind)), ink_of(finding.severity),
                         fmt::format("{} {}", sparkline(finding.plot, kPlotWidth / 2), brief_text(finding)));
+    if (const auto rows = holder_rows(finding); !rows.empty())
+      screen.clipped_line(fmt::format("    {} ", rows[0].first), Ink::dim, rows[0].second);
   }
   if (shown == 0) screen.clipped_line("  ", Ink::plain, report.gaps.empty() ? "none" : report.gaps[0].cause, Ink::dim);
 }

@@ -45,6 +45,9 @@ std::string section(const Finding& finding) {
   std::string text = fmt::format("### {}: {}\n\n{}\n\n", prose(label_text(finding)),
                                  prose(title(finding) + where_text(finding)), prose(finding.summary));
   if (finding.culprit) text += block({culprit_text(*finding.culprit), "    " + finding.culprit->source.value_or("")});
+  if (finding.via) text += "- **Via:** " + prose(culprit_text(*finding.via)) + '\n';
+  for (const auto& [label, row] : holder_rows(finding))
+    text += fmt::format("- **{}:** {}\n", capitalised(label), prose(row));
   if (!rate_text(finding).empty())
     text += fmt::format("- **Rate:** {} {}\n", sparkline(finding.plot, 24), prose(rate_text(finding)));
   for (size_t index = 0; index < std::min(finding.includes.size(), kShownRows); ++index)
@@ -79,9 +82,9 @@ std::string to_markdown(const Report& report) {
   text += "\n### Set-up\n\n| Component | Version |\n|---|---|\n| gpuleak | " + prose(report.version) + " |\n";
   for (const auto& [name, version] : report.versions) text += fmt::format("| {} | {} |\n", prose(name), prose(version));
   text += '\n' + prose(coverage_text(report)) + '\n';
-  const std::vector<std::string> remarks = all_remarks(report);
-  for (size_t index = 0; index < std::min(remarks.size(), kShownRows); ++index)
-    text += '\n' + prose(remarks[index]) + '\n';
+  for (const std::vector<std::string>& remarks : {what_was_suppressed(report), all_remarks(report)})
+    for (size_t index = 0; index < std::min(remarks.size(), kShownRows); ++index)
+      text += '\n' + prose(remarks[index]) + '\n';
   return text;
 }
 

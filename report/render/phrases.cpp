@@ -1,10 +1,12 @@
 #include "report/render/phrases.h"
 
+#include <utf8.h>
+
 #include <algorithm>
 #include <cmath>
 
-#include "report/model/json_fields.h"
-#include "report/model/shareable.h"
+#include "report/model/ending.h"
+#include "report/model/harmless.h"
 #include "report/model/words.h"
 
 namespace gpuleak {
@@ -12,8 +14,37 @@ namespace {
 
 bool saw_gpu(const Report& report) {
   return std::ranges::any_of(report.coverage, [](const auto& entry) {
-    return entry.second.seen && entry.first != "host" && entry.first != "thread";
+    return entry.second.seen && entry.first != "host" && entry.first != "thread" && entry.first != "pool";
   });
+}
+
+bool saw_driver_memory(const Report& report) {
+  const auto driver = report.coverage.find("driver");
+  return (driver != report.coverage.end() && driver->second.seen) ||
+         std::ranges::any_of(report.accounts, [](const Account& account) { return account.meter != "resident"; });
+}
+
+std::string place_in_headline(const Finding& finding) {
+  const std::string place = finding.culprit ? place_text(*finding.culprit) : "";
+  if (place.empty()) return "";
+  return fmt::format("{} at {}{}",
+                     finding.loop && !finding.rate.bytes_per_step && !finding.rate.objects_per_step ? "," : "", place,
+                     finding.via ? " via " + place_text(*finding.via) : "");
+}
+
+const Holder* first_holder(const Finding& finding) {
+  return finding.holders && !finding.holders->empty() ? finding.holders->data() : nullptr;
+}
+
+std::string kept_text(const Holder& holder) {
+  return fmt::format("kept by {}{}", holder.path, holder.kept_at ? ", added at " + place_text(*holder.kept_at) : "");
+}
+
+std::string amount_text(const Finding& finding, const Holder& holder) {
+  const bool is_counted = holder.objects && finding.bytes_error.value_or(0) == 0 && finding.resource != "heap";
+  std::string objects = count_text(holder.objects.value_or(0), noun_of(finding.resource));
+  if (holder.bytes.value_or(0) == 0) return objects;
+  return is_counted ? fmt::format("{} ({})", objects, size_text(*holder.bytes)) : size_text(*holder.bytes);
 }
 
 std::string counted(const Report& report, Severity severity) {
@@ -21,26 +52,48 @@ std::string counted(const Report& report, Severity severity) {
   return count == 0 ? "" : count_text(count, name_of(severity));
 }
 
+// Where the status is not the verdict's own.
+std::optional<std::string> gate_text(const Report& report) {
+  const Gate& gate = report.gate;
+  const std::string list = join({gate.fail_on.begin(), gate.fail_on.end()}, ",");
+  if (report.verdict != Verdict::clean && gate.status == 0)
+    return fmt::format("exit status 0, since --fail-on {} leaves out {}", list, name_of(report.verdict));
+  if (report.verdict != Verdict::leak &&
+      std::ranges::any_of(report.findings, [&gate](const Finding& finding) { return gate.fails_on(finding); }))
+    return fmt::format("this fails --fail-on {}", list);
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::string printable(std::string_view text) {
-  const std::string valid = Json::parse(dump(text)).get<std::string>();
-  std::string plain;
-  for (size_t at = 0; at < valid.size(); ++at) {
-    const auto letter = static_cast<unsigned char>(valid[at]);
-    const bool is_c1_control = letter == 0xc2 && static_cast<unsigned char>(valid[at + 1]) < 0xa0;
-    if (is_c1_control) ++at;
-    const bool is_control = is_c1_control || (letter < 0x20 && letter != '\t') || letter == 0x7f;
-    plain += is_control ? fmt::format("\\x{:02x}", static_cast<unsigned char>(valid[at]))
-                        : std::string(1, letter == '\t' ? ' ' : valid[at]);
+  std::string valid, plain;
+  utf8::replace_invalid(text.begin(), text.end(), std::back_inserter(valid));
+  for (auto at = valid.begin(); at != valid.end();) {
+    const uint32_t letter = utf8::next(at, valid.end());
+    // XML has no way to write the last two.
+    if ((letter < 0x20 && letter != '\t') || (letter >= 0x7f && letter < 0xa0) || letter == 0xfffe ||
+        letter == 0xffff) {
+      plain += fmt::format("\\x{:02x}", letter);
+    } else {
+      utf8::append(letter == '\t' ? ' ' : letter, std::back_inserter(plain));
+    }
   }
   return plain;
 }
 
+std::string escaped(std::string_view raw, Replacements replacements) {
+  std::string text = printable(raw);
+  for (const auto& [from, to] : replacements)
+    for (size_t at = 0; (at = text.find(from, at)) != text.npos; at += to.size()) text.replace(at, from.size(), to);
+  return text;
+}
+
 std::string command_text(const std::vector<std::string>& command) {
   std::vector<std::string> words;
-  for (const std::string& word : mask_secrets(command)) {
-    const bool plain = !word.empty() && word.find_first_of(" \t\n'\"\\$`*?[]{}()<>|&;#!") == word.npos;
+  for (const std::string& word : command) {
+    const std::string typed = word.substr(0, word.size() - (word.ends_with(kMask) ? kMask.size() : 0));
+    const bool plain = !word.empty() && typed.find_first_of(" \t\n'\"\\$`*?[]{}()<>|&;#!") == typed.npos;
     std::string quoted = "'";
     for (const char letter : word) quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
     words.push_back(plain ? word : quoted + "'");
@@ -50,6 +103,19 @@ std::string command_text(const std::vector<std::string>& command) {
 
 std::string headline(const Report& report) {
   std::vector<std::string> parts;
+  if (const FailedAllocation* failure = last_failure(report)) {
+    const auto largest =
+        std::ranges::find_if(failure->held, [](const Holding& held) { return held.culprit.has_value(); });
+    parts.push_back(fmt::format("a request for {}{} ran out of memory{}", size_text(failure->bytes),
+                                failure->culprit ? " at " + place_text(*failure->culprit) : "",
+                                largest == failure->held.end()
+                                    ? ""
+                                    : fmt::format(", with {} held from {}", size_text(largest->bytes.value_or(0)),
+                                                  place_text(*largest->culprit))));
+    if (const Finding* finding = finding_for(report, *failure); finding != nullptr && first_holder(*finding) != nullptr)
+      parts.push_back(
+          fmt::format("{} {}", amount_text(*finding, *first_holder(*finding)), kept_text(*first_holder(*finding))));
+  }
   if (report.verdict == Verdict::leak && !report.findings.empty()) {
     const Finding& worst = report.findings.front();
     const char* cause = worst.kind == Kind::thread_migration ? " as a context moves to new threads"
@@ -57,8 +123,10 @@ std::string headline(const Report& report) {
                         : worst.kind == Kind::copy_on_write  ? " as inherited pages are copied"
                         : worst.kind == Kind::fragmentation  ? " through fragmentation"
                                                              : "";
-    parts.push_back(fmt::format("{} grows by {}{}{}{}", title(worst), rate_text(worst), cause,
-                                worst.culprit ? " at " + place_text(*worst.culprit) : "", where_text(worst)));
+    if (const Holder* holder = first_holder(worst))
+      parts.push_back(fmt::format("{} {}", amount_text(worst, *holder), kept_text(*holder)));
+    parts.push_back(fmt::format("{} grows by {}{}{}{}", title(worst), rate_text(worst), cause, place_in_headline(worst),
+                                where_text(worst)));
   } else if (report.verdict == Verdict::inconclusive) {
     parts.emplace_back("this run cannot be called clean");
   } else {
@@ -68,19 +136,27 @@ std::string headline(const Report& report) {
     parts.push_back(fmt::format("{}{}", some_are_excused ? "no leak beyond those allowed" : "no leak found",
                                 saw_gpu(report) ? "" : ", but no GPU activity was seen"));
     if (const std::string warnings = counted(report, Severity::warning); !warnings.empty()) parts.push_back(warnings);
+    if (const auto pile = std::ranges::find(report.findings, Kind::accumulation, &Finding::kind);
+        pile != report.findings.end())
+      parts.push_back(fmt::format("{} piled up{}{}", size_text(pile->live.bytes.value_or(0)),
+                                  pile->culprit ? " at " + place_text(*pile->culprit) : "",
+                                  first_holder(*pile) != nullptr ? ", " + kept_text(*first_holder(*pile)) : ""));
   }
-  if (std::ranges::any_of(report.processes, [](const Process& process) { return !process.failed_allocations.empty(); }))
-    parts.emplace_back("ran out of memory");
-  if (std::ranges::count(report.processes, "oom_killed", &Process::state) != 0)
-    parts.emplace_back("killed by the OOM killer");
+  for (const Ending& ending : unusual_endings(report)) parts.push_back(ending.text);
+  if (report.verdict != Verdict::leak && saw_gpu(report) && !saw_driver_memory(report))
+    parts.emplace_back("the driver's own memory was not seen");
+  if (const auto why = gate_text(report)) parts.push_back(*why);
   return join(parts, "; ");
 }
 
 std::string title(const Finding& finding) {
   std::string resource = finding.domain == "driver" ? "memory" : finding.resource;
   std::ranges::replace(resource, '_', ' ');
-  return fmt::format("{}{}{}", finding.domain == resource ? "" : finding.domain + " ", resource,
-                     finding.device ? fmt::format(" on device {}", *finding.device) : "");
+  return fmt::format("{}{}{}",
+                     finding.pool                 ? *finding.pool + " pool "
+                     : finding.domain == resource ? ""
+                                                  : finding.domain + " ",
+                     resource, finding.device ? fmt::format(" on device {}", *finding.device) : "");
 }
 
 std::string verdict_word(Verdict verdict) {
@@ -104,10 +180,28 @@ std::string culprit_text(const Culprit& culprit) {
          short_function(culprit.function.value_or("?"));
 }
 
+std::vector<std::pair<const char*, std::string>> holder_rows(const Finding& finding) {
+  if (!finding.holders) return {};
+  if (finding.holders->empty()) return {{"kept by", "no Python object"}};
+  std::vector<std::pair<const char*, std::string>> rows;
+  for (const Holder& holder : *finding.holders) {
+    const std::string length = holder.length
+                                   ? fmt::format(" of {} at {}, {}", *holder.length, duration_text(holder.seconds),
+                                                 holder.limit ? fmt::format("limit {}", *holder.limit) : "no limit")
+                                   : "";
+    rows.emplace_back("kept by",
+                      fmt::format("{} ({}{}): {}", holder.path, holder.type, length, amount_text(finding, holder)));
+    if (holder.kept_at)
+      rows.emplace_back("added",
+                        culprit_text(*holder.kept_at) + (holder.kept_at->source ? ": " + *holder.kept_at->source : ""));
+  }
+  return rows;
+}
+
 std::string brief_text(const Finding& finding) {
-  return fmt::format("{}{}: {}", title(finding), finding.culprit ? " at " + place_text(*finding.culprit) : "",
-                     finding.severity == Severity::error || finding.excused_by ? fmt::format("+{}", rate_text(finding))
-                                                                               : finding.summary);
+  return fmt::format("{}{}{}: {}", title(finding), finding.culprit ? " at " + place_text(*finding.culprit) : "",
+                     first_holder(finding) != nullptr ? ", " + kept_text(*first_holder(finding)) : "",
+                     is_leak(finding) ? fmt::format("+{}", rate_text(finding)) : finding.summary);
 }
 
 std::string rate_text(const Finding& finding) {
@@ -118,8 +212,13 @@ std::string rate_text(const Finding& finding) {
              &each_step = by_bytes ? rate.bytes_per_step : rate.objects_per_step;
   if (!each_second) return "";
   const bool slow = *each_second < (by_bytes ? 1024 : 0.1);
-  const std::string in_time = slow ? amount(*each_second * 3600) + "/hour" : amount(*each_second) + "/s";
-  return each_step ? fmt::format("{}/step ({})", amount(*each_step), in_time) : in_time;
+  std::string in_time = slow ? amount(*each_second * 3600) + "/hour" : amount(*each_second) + "/s";
+  if (each_step) return fmt::format("{}/step ({})", amount(*each_step), in_time);
+  const Loop loop = finding.loop.value_or(Loop{});
+  const auto& each_iteration = by_bytes ? loop.bytes_per_iteration : loop.objects_per_iteration;
+  if (!each_iteration) return in_time;
+  return fmt::format("{} each time round {} ({})", amount(*each_iteration),
+                     loop.frame ? place_text(*loop.frame) : "its loop", in_time);
 }
 
 std::string frame_text(const Frame& frame) {
@@ -140,6 +239,11 @@ std::string involved_text(const Finding& finding, bool with_starter) {
 }
 
 std::string holding_text(const Holding& holding) {
+  if (holding.objects == 0 && holding.domain != "driver") {
+    std::string part = holding.resource;
+    std::ranges::replace(part, '_', ' ');
+    return fmt::format("{} ({})", part, size_text(holding.bytes.value_or(0)));
+  }
   if (holding.domain == "driver")
     return fmt::format("{} of that on device {}", size_text(holding.bytes.value_or(0)), holding.device.value_or(0));
   return fmt::format("{}{}{}", count_text(holding.objects, noun_of(holding.resource)),
@@ -148,10 +252,12 @@ std::string holding_text(const Holding& holding) {
 }
 
 std::string failure_text(const FailedAllocation& failure) {
-  return fmt::format("{} could not get {}{}{}, at {}{}", failure.call, size_text(failure.bytes),
+  uint64_t held = 0;
+  for (const Holding& holding : failure.held) held += holding.bytes.value_or(0);
+  return fmt::format("{} could not get {}{}{}, at {}{}, with {} in use", failure.call, size_text(failure.bytes),
                      failure.device ? fmt::format(" on device {}", *failure.device) : "",
                      failure.culprit ? " for " + place_text(*failure.culprit) : "", duration_text(failure.seconds),
-                     failure.count > 1 ? fmt::format(" ({} failures)", failure.count) : "");
+                     failure.count > 1 ? fmt::format(" ({} failures)", failure.count) : "", size_text(held));
 }
 
 std::string account_title(const Account& account) {

@@ -8,6 +8,10 @@ namespace gpuleak {
 // With control characters and invalid UTF-8 replaced, so that a name from the traced program stays text.
 std::string printable(std::string_view text);
 
+// Printable, and then with each of these replaced in turn.
+using Replacements = std::initializer_list<std::pair<std::string_view, std::string_view>>;
+std::string escaped(std::string_view raw, Replacements replacements);
+
 std::string command_text(const std::vector<std::string>& command);
 std::string headline(const Report& report);  // what follows the verdict on the first line
 std::string title(const Finding& finding);   // "gl texture on device 0"
@@ -15,6 +19,9 @@ std::string verdict_word(Verdict verdict);
 std::string label_text(const Finding& finding);  // its kind, and what excused it
 std::string where_text(const Finding& finding);
 std::string culprit_text(const Culprit& culprit);
+
+// Its label and its text, for each thing that is known of what keeps a finding's objects.
+std::vector<std::pair<const char*, std::string>> holder_rows(const Finding& finding);
 std::string brief_text(const Finding& finding);
 std::string rate_text(const Finding& finding);
 std::string frame_text(const Frame& frame);

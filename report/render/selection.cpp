@@ -10,7 +10,6 @@ namespace gpuleak {
 namespace {
 
 auto cause_of(const Finding& finding) { return std::tie(finding.peers.largest, finding.severity, finding.peers.who); }
-bool grows(const Finding& finding) { return finding.severity == Severity::error || finding.excused_by; }
 
 }  // namespace
 
@@ -34,6 +33,24 @@ std::vector<const Account*> telling_accounts(const Report& report, bool all) {
   return accounts;
 }
 
+const Finding* finding_for(const Report& report, const FailedAllocation& failure) {
+  for (const Process& process : report.processes) {
+    if (std::ranges::none_of(process.failed_allocations, [&failure](const auto& one) { return &one == &failure; }))
+      continue;
+    for (const Finding& finding : report.findings)
+      if (finding.kind == Kind::out_of_memory && finding.pid == process.pid && finding.host == process.host &&
+          finding.device == failure.device)
+        return &finding;
+  }
+  return nullptr;
+}
+
+const FailedAllocation* last_failure(const Report& report) {
+  for (const Process& process : report.processes)
+    if (!process.failed_allocations.empty()) return process.failed_allocations.data();
+  return nullptr;
+}
+
 std::vector<std::string> all_remarks(const Report& report) {
   std::vector<std::string> remarks, unused;
   uint64_t suppressed = 0;
@@ -52,12 +69,26 @@ std::vector<std::string> all_remarks(const Report& report) {
   return remarks;
 }
 
+std::vector<std::string> what_was_suppressed(const Report& report) {
+  std::vector<Suppression> used = report.suppressions;
+  std::erase_if(used, [](const Suppression& one) { return one.findings == 0; });
+  std::ranges::stable_sort(used, std::greater(),
+                           [](const Suppression& one) { return std::pair(one.findings, one.bytes); });
+  std::vector<std::string> rows(used.size());
+  std::ranges::transform(used, rows.begin(), [](const Suppression& one) {
+    return fmt::format("leak:{} (line {}) took {}{}{}{}.", one.pattern, one.line, count_text(one.findings, "finding"),
+                       one.bytes != 0 ? ", " + size_text(one.bytes) : "", one.places.empty() ? "" : ", at ",
+                       join(one.places, ", "));
+  });
+  return rows;
+}
+
 GrowingStacks growing_stacks(const Report& report) {
   const bool by_bytes = std::ranges::any_of(
-      report.findings, [](const Finding& finding) { return grows(finding) && finding.live.bytes > 0; });
+      report.findings, [](const Finding& finding) { return is_leak(finding) && finding.live.bytes > 0; });
   GrowingStacks stacks;
   for (const Finding& finding : report.findings) {
-    if (!grows(finding)) continue;
+    if (!is_leak(finding)) continue;
     std::vector<std::string> names;
     for (auto frame = finding.stack.rbegin(); frame != finding.stack.rend(); ++frame)
       if (frame->function && (frame->user || !names.empty() || !finding.culprit) && frame->function != "_start")

@@ -12,7 +12,7 @@ namespace {
 
 // Findings are shown whole while they start above the first of these rows, and one row each until the second.
 constexpr size_t kRowsForWhole = 18, kRowsForBrief = 32;
-constexpr size_t kShownGaps = 3, kShownFrames = 4, kShownHoldings = 3;
+constexpr size_t kShownGaps = 3, kShownFrames = 4, kShownHoldings = 6;
 
 // The call, the frame that the user's line called, and then the user's own frames.
 Stack short_stack(const Stack& stack) {
@@ -32,7 +32,7 @@ Stack short_stack(const Stack& stack) {
 class TextWriter {
  public:
   TextWriter(const Report& report, const TextStyle& style)
-      : report_(report), verbose_(style.verbose), screen_(style.colour, style.width) {}
+      : report_(report), verbose_(style.verbose), explain_(style.explain), screen_(style.colour, style.width) {}
 
   std::string write() {
     verdict();
@@ -41,6 +41,7 @@ class TextWriter {
     findings();
     accounts();
     if (verbose_) processes();
+    if (explain_) growth();
     footer();
     return screen_.text();
   }
@@ -49,8 +50,9 @@ class TextWriter {
   size_t limit(size_t shown) const { return verbose_ ? SIZE_MAX : shown; }
 
   void verdict() {
-    screen_.unwrapped_line(fmt::format("gpuleak: {}: ", verdict_word(report_.verdict)), ink_of(report_.verdict),
-                           headline(report_));
+    const bool ran_out = last_failure(report_) != nullptr;
+    screen_.unwrapped_line(fmt::format("gpuleak: {}: ", ran_out ? "OUT OF MEMORY" : verdict_word(report_.verdict)),
+                           ran_out ? Ink::red : ink_of(report_.verdict), headline(report_));
   }
 
   void gaps() {
@@ -72,6 +74,12 @@ class TextWriter {
         screen_.line("out of memory: ", Ink::yellow, failure_text(failure));
         for (size_t index = 0; index < std::min(failure.held.size(), limit(kShownHoldings)); ++index)
           screen_.clipped_field(index == 0 ? "held" : "", holding_text(failure.held[index]));
+        if (failure.held.size() > limit(kShownHoldings))
+          screen_.field("", fmt::format("and {} more (-v)", failure.held.size() - kShownHoldings));
+        if (const Finding* finding = finding_for(report_, failure); finding != nullptr && finding->holders) {
+          holders(*finding);
+          screen_.field("fix", finding->advice);
+        }
       }
     }
   }
@@ -80,8 +88,10 @@ class TextWriter {
     bool brief_began = false;
     for (const Finding* distinct : distinct_findings(report_)) {
       const Finding& finding = *distinct;
+      if (finding.kind == Kind::out_of_memory && !verbose_) continue;  // failures() has shown it
       // A resource that is left mapped is broken for GL, however little it holds.
-      const bool matters = finding.severity != Severity::note || finding.resource == "graphics_map";
+      const bool matters =
+          finding.severity != Severity::note || finding.resource == "graphics_map" || finding.reason == "has_limit";
       if (verbose_ || (matters && screen_.rows() < kRowsForWhole &&
                        (finding.severity == Severity::error || report_.verdict != Verdict::leak))) {
         whole(finding);
@@ -109,6 +119,8 @@ class TextWriter {
       screen_.field("line", culprit_text(*finding.culprit), Ink::bold);
       if (finding.culprit->source) screen_.clipped_field("", *finding.culprit->source);
     }
+    if (finding.via) screen_.field("via", culprit_text(*finding.via), Ink::bold);
+    holders(finding);
     if (!finding.stack.empty()) stack("stack", finding.stack);
     const bool is_about_threads = finding.kind == Kind::thread_growth || finding.kind == Kind::thread_migration;
     const bool shows_starter = (verbose_ || is_about_threads) && finding.threads.started_by;
@@ -119,10 +131,17 @@ class TextWriter {
                                                           (more != 0 ? fmt::format(", and {} more (-v)", more) : ""));
     }
     records(finding);
-    if (finding.threads.count != 0) screen_.field("on", involved_text(finding, !shows_starter));
+    if (finding.threads.count != 0 && (verbose_ || finding.domain != "host" || finding.threads.count > 1))
+      screen_.field("on", involved_text(finding, !shows_starter));
     screen_.field("why", finding.evidence);
     screen_.field("fix", finding.advice);
     if (verbose_) screen_.field("id", finding.id);
+  }
+
+  void holders(const Finding& finding) {
+    const auto rows = holder_rows(finding);
+    for (const auto& [label, text] : std::span(rows).first(std::min(rows.size(), limit(3))))
+      screen_.field(label, text, Ink::bold);
   }
 
   void records(const Finding& finding) {
@@ -174,13 +193,30 @@ class TextWriter {
     }
   }
 
+  void growth() {
+    for (const Process& process : report_.processes) {
+      if (process.growth.empty()) continue;
+      screen_.blank();
+      screen_.line(fmt::format("What grew in process {}: ", process.pid), Ink::bold, command_text(process.command));
+      for (const Growth& one : process.growth) {
+        const std::string lines = one.lines > 1 ? fmt::format(" from {} other lines", one.lines) : "";
+        screen_.line(fmt::format("  {}: ", one.outcome), Ink::plain,
+                     fmt::format("{} {}{}", one.held.domain, holding_text(one.held), lines));
+        screen_.field("", fmt::format("[{}] {}", one.reason, one.explanation));
+      }
+    }
+  }
+
   void footer() {
     screen_.blank();
-    const std::vector<std::string> remarks = all_remarks(report_);
+    const std::vector<std::string> taken = what_was_suppressed(report_), remarks = all_remarks(report_);
+    for (size_t index = 0; index < std::min(taken.size(), limit(kShownHoldings)); ++index)
+      screen_.line("", Ink::plain, taken[index]);
     for (size_t index = 0; index < std::min(remarks.size(), limit(3)); ++index)
       screen_.line("", Ink::plain, remarks[index]);
     std::vector<std::string> more;
     if (hidden_findings_ != 0) more.push_back(count_text(hidden_findings_, "more finding"));
+    if (taken.size() > limit(kShownHoldings)) more.push_back(count_text(taken.size() - kShownHoldings, "more pattern"));
     if (hidden_notes_ != 0) more.push_back(count_text(hidden_notes_, "note"));
     screen_.line("", Ink::plain,
                  coverage_text(report_) + (more.empty() ? "" : fmt::format(" -v shows {}.", join(more, " and "))),
@@ -188,7 +224,7 @@ class TextWriter {
   }
 
   const Report& report_;
-  const bool verbose_;
+  const bool verbose_, explain_;
   Screen screen_;
   size_t hidden_findings_ = 0, hidden_notes_ = 0;
 };

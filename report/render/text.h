@@ -9,6 +9,7 @@ struct TextStyle {
   bool verbose = false;
   bool colour = false;
   size_t width = 100;
+  bool explain = false;
 };
 
 std::string to_text(const Report& report, const TextStyle& style);

@@ -1,14 +1,25 @@
 #include "report/supervise/descendants.h"
 
+#include <algorithm>
+#include <array>
 #include <map>
 #include <sstream>
 
 #include "report/read/files.h"
 
 namespace gpuleak {
+namespace {
 
-std::vector<Descendant> descendants(int root) {
+bool is_our_own(const std::string& status) {
+  return std::ranges::any_of(std::array{"(signal-witness)", "(gpuleak-watcher)", "(gpuleak-writer)"},
+                             [&status](const char* name) { return status.find(name) != status.npos; });
+}
+
+}  // namespace
+
+std::vector<Descendant> job_processes(int root, int launcher) {
   constexpr unsigned kForkedWithoutExec = 0x40;
+  constexpr int kFlagsField = 9, kExitSignalField = 38;
   std::multimap<int, Descendant> children;
   std::vector<Descendant> found;
   std::error_code error;
@@ -19,9 +30,16 @@ std::vector<Descendant> descendants(int root) {
     std::string skipped;
     unsigned flags = 0;
     if (!(fields >> skipped >> process.parent >> skipped >> skipped >> skipped >> skipped >> flags)) continue;
+    // One that ends with no signal is a helper in its parent's memory, such as those that start a writer process.
+    int exit_signal = 0;
+    for (int field = kFlagsField + 1; field < kExitSignalField; ++field) fields >> skipped;
+    if (fields >> exit_signal && exit_signal == 0 && process.pid != root) continue;
     process.is_forked = (flags & kForkedWithoutExec) != 0;
-    if (process.pid == root) found.push_back(process);
-    children.emplace(process.parent, process);
+    if (process.pid == root || (process.parent == launcher && !is_our_own(status))) {
+      found.push_back(process);
+    } else {
+      children.emplace(process.parent, process);
+    }
   }
   for (size_t index = 0; index < found.size(); ++index)
     while (const auto child = children.extract(found[index].pid)) found.push_back(child.mapped());

@@ -2,14 +2,13 @@
 
 #include <vector>
 
+#include "storage/memory_log.h"
+
 namespace gpuleak {
 
-struct Descendant {
-  int pid = 0, parent = 0;
-  bool is_forked = false;  // and has not called exec since
-};
+using Descendant = LiveProcess;
 
-// `root` first.
-std::vector<Descendant> descendants(int root);
+// `root`, the orphans that the launcher has adopted, and all that they have started.
+std::vector<Descendant> job_processes(int root, int launcher);
 
 }  // namespace gpuleak

@@ -1,32 +1,27 @@
 #include "report/supervise/launch.h"
 
+#include <sys/prctl.h>
 #include <sys/random.h>
-#include <sys/wait.h>
+#include <sys/socket.h>
 
-#include <algorithm>
 #include <csignal>
 #include <cstring>
-#include <functional>
-#include <utility>
 
+#include "format/options.h"
+#include "report/model/mask_arguments.h"
 #include "report/model/words.h"
+#include "report/read/files.h"
 #include "report/read/job.h"
-#include "report/supervise/memory_watch.h"
-#include "report/supervise/untraced.h"
-#include "runtime/options/options.h"
-#include "runtime/support/system.h"
+#include "report/read/resident_memory.h"
+#include "report/supervise/installation.h"
+#include "report/supervise/signal_relay.h"
+#include "report/supervise/watcher.h"
+#include "support/rank.h"
 
 namespace gpuleak {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr int kForwarded[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH};
-
-const char* variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 void prepend(const char* name, const std::string& value) {
   const std::string before = variable(name);
@@ -41,154 +36,120 @@ void preload(const fs::path& library) {
   prepend("ASAN_OPTIONS", "verify_asan_link_order=0");  // or a sanitised program refuses to start behind us
 }
 
-void make_folder(const fs::path& folder) {
-  std::error_code error;
-  if (fs::create_directories(folder, error)) fs::permissions(folder, fs::perms::owner_all, error);
-  if (!error && access(folder.c_str(), W_OK | X_OK) != 0) error.assign(errno, std::generic_category());
-  if (error)
-    throw UserError("cannot write traces in {}: {}; choose another folder with --output", folder.string(),
-                    error.message());
-}
-
-// The signals that we wait for are blocked, and the child starts with everything as it was given to us.
-class Signals {
- public:
-  Signals() {
-    sigemptyset(&waited_);
-    sigaddset(&waited_, SIGCHLD);
-    for (const int signal : kForwarded) sigaddset(&waited_, signal);
-    sigprocmask(SIG_BLOCK, &waited_, &mask_);
-    on_child_ = std::signal(SIGCHLD, SIG_DFL);
-  }
-  ~Signals() {
-    while (wait(0).si_signo != 0) continue;  // they were meant for the command
-    restore();
-  }
-
-  void restore() const {
-    std::signal(SIGCHLD, on_child_);
-    sigprocmask(SIG_SETMASK, &mask_, nullptr);
-  }
-
-  siginfo_t wait(uint64_t nanoseconds) const {
-    siginfo_t info{};
-    const timespec limit{static_cast<time_t>(nanoseconds / 1'000'000'000),
-                         static_cast<long>(nanoseconds % 1'000'000'000)};
-    return sigtimedwait(&waited_, &info, &limit) > 0 ? info : siginfo_t{};
-  }
-
- private:
-  sigset_t waited_, mask_;
-  sighandler_t on_child_;
-};
-
-pid_t start(const Launch& launch, uint64_t run, const Signals& signals) {
-  const fs::path library = library_path();
+[[noreturn]] void become_job(const Launch& launch, uint64_t run, const fs::path& library, const BlockedSignals& signals,
+                             int launcher) noexcept {
+  // Killing the launcher kills the job, as killing the command would.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  preload(library);
+  for (const auto& [name, value] : launch.variables) setenv(name.c_str(), value.c_str(), 1);
+  setenv(kOutputOption.variable, fs::absolute(launch.folder).c_str(), 1);
+  setenv(kRunVariable, fmt::format("{:x}", run).c_str(), 1);
   std::vector<char*> arguments;
+  arguments.reserve(launch.command.size() + 1);
   for (const std::string& word : launch.command) arguments.push_back(const_cast<char*>(word.c_str()));
   arguments.push_back(nullptr);
-
-  std::array<int, 2> channel{};
-  const pid_t child = pipe2(channel.data(), O_CLOEXEC) == 0 ? fork() : -1;
-  if (child < 0) throw UserError("cannot start a process: {}", std::strerror(errno));
-  if (child == 0) {
-    signals.restore();
-    preload(library);
-    for (const auto& [name, value] : launch.variables) setenv(name.c_str(), value.c_str(), 1);
-    setenv(kOutputOption.variable, fs::absolute(launch.folder).c_str(), 1);
-    setenv(kRunVariable, fmt::format("{:x}", run).c_str(), 1);
-    execvp(arguments[0], arguments.data());
-    const int error = errno;
-    _exit(write(channel[1], &error, sizeof error) > 0 ? 127 : 126);
-  }
-  close(channel[1]);
-  int error = 0;
-  const bool failed = read(channel[0], &error, sizeof error) > 0;
-  close(channel[0]);
-  if (!failed) return child;
-  waitpid(child, nullptr, 0);
-  rmdir(launch.folder.c_str());
-  throw LaunchError(fmt::format("cannot run {}: {}", launch.command[0], std::strerror(error)),
-                    error == ENOENT ? 127 : 126);
+  if (char go = 0; read(launcher, &go, 1) != 1) _exit(126);
+  signals.restore();
+  execvp(arguments[0], arguments.data());
+  const int error = errno;
+  _exit(write(launcher, &error, sizeof error) > 0 ? 127 : 126);
 }
 
-// Due ever more rarely as the run ages, and never for more than a small share of the time.
-class Chore {
+// The job's process, which waits before its exec. Whatever is sent to the group from now on is pending in it, and it
+// cannot have a handler before there is a witness.
+class HeldJob {
  public:
-  Chore(uint64_t shortest_gap, uint64_t longest_gap) : shortest_gap_(shortest_gap), longest_gap_(longest_gap) {}
+  HeldJob(const Launch& launch, uint64_t run, const fs::path& library, const BlockedSignals& signals) {
+    std::array<int, 2> ends{};
+    // Writer processes are orphans, and a container's first process may be one that never reaps any.
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    pid_ = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0 ? fork() : -1;
+    if (pid_ < 0) throw UserError("cannot start a process: {}", std::strerror(errno));
+    close(ends[pid_ == 0 ? 0 : 1]);
+    if (pid_ == 0) become_job(launch, run, library, signals, ends[1]);
+    socket_ = ends[0];
+  }
+  HeldJob(const HeldJob&) = delete;
+  HeldJob& operator=(const HeldJob&) = delete;
+  ~HeldJob() { close(socket_); }
 
-  // Returns the nanoseconds until it is next due.
-  uint64_t do_if_due(const std::function<void()>& work) {
-    constexpr uint64_t kTimesPerAge = 150, kGapPerCost = 25;
-    const uint64_t now = clock_ns(CLOCK_MONOTONIC);
-    if (now < due_) return due_ - now;
-    const uint64_t used = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    work();
-    // The lesser of two, so that one slow round leaves no hole in the readings.
-    const uint64_t took = clock_ns(CLOCK_THREAD_CPUTIME_ID) - used,
-                   cost = std::min(took, std::exchange(last_took_, took));
-    due_ = now + std::max(std::clamp((now - started_) / kTimesPerAge, shortest_gap_, longest_gap_), kGapPerCost * cost);
-    return due_ - now;
+  pid_t pid() const { return pid_; }
+
+  void release() const { send(socket_, "!", 1, MSG_NOSIGNAL); }
+
+  // Why the exec failed, or 0. To be asked once the process has ended.
+  int error() const {
+    int error = 0;
+    return recv(socket_, &error, sizeof error, MSG_DONTWAIT) > 0 ? error : 0;
   }
 
  private:
-  uint64_t shortest_gap_, longest_gap_, last_took_ = 0, started_ = clock_ns(CLOCK_MONOTONIC),
-                                        due_ = started_ + shortest_gap_;
+  pid_t pid_;
+  int socket_;
 };
 
-void supervise(const Launch& launch, LaunchRecord& record, const Signals& signals) {
+bool watches_memory(const Launch& launch) {
   const auto host = launch.variables.find(kNoHostOption.variable);
-  const bool watches_memory =
-      parse_switch(host != launch.variables.end() ? host->second : variable(kNoHostOption.variable), true);
-  UntracedWatch untraced(record.pid);
-  MemoryWatch memory(record);
-  Chore looking(30'000'000, 10'000'000'000), saving(500'000'000, 60'000'000'000);
-  int status = 0;
-  while (waitpid(record.pid, &status, WNOHANG) == 0) {
-    const uint64_t pause = looking.do_if_due([&] {
-      const std::vector<Descendant> processes = descendants(record.pid);
-      untraced.look(processes);
-      if (watches_memory) memory.look(processes);
-    });
-    saving.do_if_due([&] { write_launch_record(launch.folder, record); });
-    // What the terminal sends has reached the command already.
-    const siginfo_t signal = signals.wait(pause);
-    if (signal.si_signo != 0 && signal.si_signo != SIGCHLD && signal.si_code <= 0 && signal.si_pid != record.pid)
-      kill(record.pid, signal.si_signo);
-  }
-  record.status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-  record.ended_unix_ns = clock_ns(CLOCK_REALTIME);
-  record.gaps = untraced.gaps(launch.folder, record);
-  memory.count_oom_kills();
+  return parse_switch(host != launch.variables.end() ? host->second : variable(kNoHostOption.variable), true);
 }
 
-}  // namespace
-
-fs::path library_path() {
-  fs::path library = (fs::read_symlink("/proc/self/exe").parent_path() / "../lib/libgpuleak.so").lexically_normal();
-  if (!fs::exists(library)) throw UserError("{} is missing; keep bin/ and lib/ side by side", library.string());
-  if (library.native().find(':') != std::string::npos)
-    throw UserError("{} cannot be preloaded from a path with a colon in it; move it", library.string());
-  return library;
+uint64_t hash_of_setting() {
+  std::error_code error;
+  const std::string folder = fs::current_path(error);
+  uint64_t sum = hash_bytes(folder.data(), folder.size());
+  for (char** entry = environ; *entry != nullptr; ++entry)
+    if (const std::string_view text = *entry; !text.starts_with("_=") && !text.starts_with("OLDPWD="))
+      sum += hash_bytes(text.data(), text.size());
+  return sum;
 }
 
-LaunchRecord run_traced(const Launch& launch) {
-  make_folder(launch.folder);
+LaunchRecord new_record(const Launch& launch) {
   const int rank = read_rank(variable);
   LaunchRecord record{.host = this_host(),
                       .rank = rank < 0 ? std::nullopt : std::optional(rank),
                       .command = launch.command,
+                      .setting = hash_of_setting(),
+                      .system = this_system(),
                       .started_unix_ns = clock_ns(CLOCK_REALTIME)};
   if (getrandom(&record.run, sizeof record.run, 0) < 0)
     throw UserError("cannot get random bytes: {}", std::strerror(errno));
+  return record;
+}
 
-  const Signals signals;
-  record.pid = start(launch, record.run, signals);
-  std::signal(SIGXFSZ, SIG_IGN);
-  std::signal(SIGPIPE, SIG_IGN);
+}  // namespace
+
+bool make_trace_folder(const fs::path& folder) {
+  std::error_code error;
+  const bool is_new = fs::create_directories(folder, error);
+  if (is_new) fs::permissions(folder, fs::perms::owner_all, error);
+  if (!error && access(folder.c_str(), W_OK | X_OK) != 0) error.assign(errno, std::generic_category());
+  if (error)
+    throw UserError("cannot write traces in {}: {}; choose another folder with --output", folder.string(),
+                    error.message());
+  return is_new;
+}
+
+LaunchRecord run_traced(const Launch& launch) {
+  const fs::path library = library_path();
+  LaunchRecord record = new_record(launch);
+  const BlockedSignals signals;
+  const HeldJob job(launch, record.run, library, signals);
+  record.pid = job.pid();
   write_launch_record(launch.folder, record);
-  supervise(launch, record, signals);
-  write_launch_record(launch.folder, record);
+  Watcher watcher(launch.folder, record, watches_memory(launch));
+  int status = 0;
+  {
+    Witness witness(job.pid(), launch.command);
+    job.release();
+    status = relay_signals_until_exit(job.pid(), signals, witness);
+  }
+  record = watcher.finish(status);
+  if (const int error = job.error()) {
+    unlink(launch_record_path(launch.folder, record.run).c_str());
+    unlink(memory_log_path(launch.folder, record.run).c_str());
+    throw LaunchError(fmt::format("cannot run {}: {}", mask_program(launch.command[0]), std::strerror(error)),
+                      error == ENOENT ? 127 : 126);
+  }
   return record;
 }
 

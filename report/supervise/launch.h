@@ -17,9 +17,10 @@ struct LaunchError : std::runtime_error {
   int status;
 };
 
-// Returns once the command has ended. What it returns is also in the folder.
-LaunchRecord run_traced(const Launch& launch);
+// Returns whether it is new, and throws if traces cannot be written there.
+bool make_trace_folder(const std::filesystem::path& folder);
 
-std::filesystem::path library_path();
+// Returns once the command has ended. What it returns is also in the folder, which must exist.
+LaunchRecord run_traced(const Launch& launch);
 
 }  // namespace gpuleak

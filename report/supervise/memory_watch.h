@@ -1,4 +1,4 @@
-// Reads the job's resident memory from outside, because a forked worker may make no hooked call for minutes.
+// The job's resident memory, and the limits on it.
 #pragma once
 
 #include "report/read/launch_record.h"
@@ -11,6 +11,7 @@ class MemoryWatch {
   explicit MemoryWatch(LaunchRecord& launch);
 
   void look(const std::vector<Descendant>& processes);
+  void save(const std::filesystem::path& folder) const;
   void count_oom_kills();
 
  private:
@@ -18,7 +19,8 @@ class MemoryWatch {
   uint64_t oom_kills() const;
 
   LaunchRecord& launch_;
-  std::filesystem::path cgroup_;
+  MemoryLog log_;
+  std::vector<std::filesystem::path> cgroups_;
   uint64_t earlier_oom_kills_;
 };
 

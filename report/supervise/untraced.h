@@ -18,9 +18,10 @@ class UntracedWatch {
     std::string name, executable;
     uint64_t first_seen = 0, last_seen = 0;
     bool has_driver = false;
+    bool has_library = false;  // but no trace
   };
 
-  void look_at(int pid, uint64_t now);
+  void look_at(const Descendant& process, uint64_t now);
   bool hides_work(const Suspect& suspect) const;
 
   int root_;

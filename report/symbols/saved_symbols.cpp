@@ -1,7 +1,9 @@
 // What the launcher resolved stays beside the traces, so that they can be judged where the job's binaries are not.
 #include "report/model/json_fields.h"
+#include "report/model/json_limits.h"
 #include "report/model/words.h"
 #include "report/read/files.h"
+#include "report/read/trace_folder.h"
 #include "report/symbols/symbols.h"
 
 namespace gpuleak {
@@ -14,7 +16,7 @@ std::string hex(const std::string& bytes) {
 }
 
 std::filesystem::path saved_path(const std::filesystem::path& folder, uint64_t run) {
-  return folder / fmt::format("{:016x}.symbols.json", run);
+  return folder / fmt::format("{:016x}{}", run, kSymbolsSuffix);
 }
 
 }  // namespace
@@ -40,8 +42,12 @@ void Symbols::fall_back_on(const std::filesystem::path& folder, uint64_t run) { 
 void Symbols::read_saved() {
   if (!read_.insert(unread_).second) return;
   using Text = std::optional<std::string>;
+  constexpr size_t kMostModules = 20'000;
+  std::error_code error;
+  const std::string text = std::filesystem::is_regular_file(unread_, error) ? read_if_there(unread_) : "";
+  if (json_excess(text, kMostModules)) return;
   try {
-    const auto saved = nlohmann::json::parse(read_if_there(unread_));
+    const auto saved = nlohmann::json::parse(text);
     for (const auto& [key, entries] : saved.items()) {
       File& file = files_[key];
       std::unordered_map<uint32_t, Stack> frames;

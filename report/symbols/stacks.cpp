@@ -1,11 +1,9 @@
 #include "report/symbols/stacks.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
-#include <fstream>
 
 #include "report/model/words.h"
+#include "report/symbols/source_line.h"
 
 namespace gpuleak {
 namespace {
@@ -14,47 +12,23 @@ bool is_python(const FrameRecord& frame) {
   return frame.kind == FrameKind::python || frame.kind == FrameKind::python_entry;
 }
 
+bool is_driver(const std::string& name) {
+  constexpr std::string_view kPrefixes[] = {"libcuda", "libnvidia", "libEGL", "libGL", "libOSMesa", "libgallium"};
+  return name.ends_with("_dri.so") ||
+         std::ranges::any_of(kPrefixes, [&name](std::string_view prefix) { return name.starts_with(prefix); });
+}
+
 bool is_runtime_call(const Frame& frame) {
-  const std::string name = short_function(frame.function.value_or(""));
-  return !(frame.user && frame.line) && name.size() > 4 && name.starts_with("cuda") && std::isupper(name[4]) != 0 &&
-         name.find(':') == name.npos;
+  if ((frame.user && frame.line) || frame.function.value_or("").find("cuda") == std::string::npos) return false;
+  const std::string name = short_function(*frame.function);
+  return name.size() > 4 && name.starts_with("cuda") && std::isupper(name[4]) != 0 && name.find(':') == name.npos;
 }
 
-// The outermost runtime call below the user's code. cudart's own frames below it have no useful names.
-Stack::const_iterator find_runtime_call(const Stack& stack) {
-  auto found = stack.end();
-  if (stack.empty() || !stack[0].function.value_or("").starts_with("cu")) return found;
-  for (auto frame = stack.begin(); frame != stack.end() && frame->language == Language::native; ++frame) {
-    if (frame->user && frame->line) break;
-    if (is_runtime_call(*frame)) found = frame;
-  }
-  return found;
-}
-
-const Frame* find_culprit(const Stack& stack) {
-  // Generated code such as "<string>" says less than the file that ran it.
-  const auto rank = [](const Frame& frame) {
-    if (!frame.user || (!frame.function && !frame.line)) return 0;
-    if (!frame.line) return frame.function == "_start" ? 0 : 1;
-    return frame.file.value_or("").starts_with('<') ? 2 : 3;
-  };
-  const auto best = std::ranges::max_element(stack, {}, rank);
-  return best != stack.end() && rank(*best) > 0 ? &*best : nullptr;
-}
-
-std::optional<std::string> source_line(const std::string& path, int number, uint64_t written_before_ns) {
-  constexpr off_t kLargestSource = 16 << 20;
-  constexpr size_t kLongestLine = 200;
-  struct stat status {};
-  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > kLargestSource ||
-      status.st_mtim.tv_sec * 1'000'000'000ULL + status.st_mtim.tv_nsec > written_before_ns)
-    return std::nullopt;
-  std::ifstream file(path);
-  std::string line;
-  while (number > 0 && std::getline(file, line)) --number;
-  line.erase(line.find_last_not_of(" \t\r") + 1);
-  if (number != 0 || line.empty()) return std::nullopt;
-  return line.substr(line.find_first_not_of(" \t\xef\xbb\xbf") % line.size(), kLongestLine);
+// How well a frame serves as the culprit. Code with no file, such as "<string>", says less than the file that ran it.
+int rank_of(const Frame& frame) {
+  if (!frame.user || (!frame.function && !frame.line)) return 0;
+  if (!frame.line) return frame.function == "_start" ? 0 : 1;
+  return frame.file && frame.file->starts_with('<') ? 2 : 3;
 }
 
 }  // namespace
@@ -65,17 +39,18 @@ bool Stacks::is_users(const std::string& path, bool is_module) {
   return entry->second;
 }
 
-Frame Stacks::python_frame(const FrameRecord& record) {
-  const auto function = trace_.functions.find(record.unit);
-  if (function == trace_.functions.end()) return {.language = Language::python};
-  return {.function = function->second.name,
-          .file = function->second.file,
-          .line = record.place == 0 ? std::nullopt : std::optional<int>(record.place),
-          .language = Language::python,
-          .user = is_users(function->second.file, false)};
-}
-
-Stack Stacks::native_frames(const FrameRecord& record, bool with_libraries) {
+Stack Stacks::frames_of(const FrameRecord& record, bool with_libraries) {
+  if (record.kind != FrameKind::native) {
+    const TracedFunction* function = cells_.function_of(record.unit);
+    if (function == nullptr) return {{.language = is_python(record) ? Language::python : Language::native}};
+    const auto& [file, name] = *function;
+    if (!is_python(record)) return {{.function = name, .module = file}};
+    return {{.function = name,
+             .file = file,
+             .line = record.place == 0 ? std::nullopt : std::optional<int>(record.place),
+             .language = Language::python,
+             .user = is_users(file, false)}};
+  }
   const auto found = trace_.modules.find(record.unit);
   if (found == trace_.modules.end()) return {Frame{}};
   const TracedModule& module = found->second;
@@ -90,70 +65,110 @@ Stack Stacks::native_frames(const FrameRecord& record, bool with_libraries) {
   for (Frame& frame : frames) {
     frame.module = module.path;
     frame.user = users && (!frame.file || is_users(*frame.file, false));
+    frame.user = frame.user && !is_runtime_call(frame);
   }
   return frames;
 }
 
+const Stacks::Resolution& Stacks::resolve(const FrameRecord& record, bool with_libraries) {
+  const uint64_t kind = 2 * static_cast<uint64_t>(record.kind) + (with_libraries ? 1 : 0);
+  const auto [entry, is_new] = resolutions_.try_emplace({record.unit, kind << 32 | record.place});
+  if (!is_new) return entry->second;
+  for (const Frame& frame : frames_of(record, with_libraries)) {
+    const std::string module = base_name(frame.module.value_or("")), file = frame.file.value_or("");
+    const std::string name = frame.line                     ? fmt::format("{}:{}", file, *frame.line)
+                             : frame.user && frame.function ? *frame.function
+                                                            : fmt::format("{:x}+{:x}", record.unit, record.place);
+    const auto [place, is_new_place] = place_ids_.try_emplace(name, places_.size());
+    if (is_new_place) places_.push_back({frame.file, frame.line, frame.function});
+    entry->second.push_back({.frame = frame,
+                             .place = place->second,
+                             .known = find_known(frame),
+                             .package = package_of(frame.module.value_or(file)),
+                             .is_driver = is_driver(module),
+                             .is_torch = module.starts_with("libtorch") || module.starts_with("libc10"),
+                             .is_torch_pool = module.starts_with("libc10_cuda."),
+                             .is_import = file.starts_with("<frozen importlib"),
+                             .is_interpreter = record.kind == FrameKind::native && is_interpreter(module),
+                             .is_python_loop = frame.function == "_PyEval_EvalFrameDefault",
+                             .is_runtime_call = is_runtime_call(frame)});
+  }
+  return entry->second;
+}
+
 // Each native call of the interpreter's loop stands for the Python frames up to the next entry frame.
-Stack Stacks::resolve(uint64_t id, bool with_libraries) {
-  const std::vector<FrameRecord> records = trace_.frames_of(id);
+std::vector<const Stacks::Resolved*> Stacks::interleave(uint64_t id, bool with_libraries) {
+  std::vector<FrameRecord> records = trace_.frames_of(id);
+  cells_.rewrite(records);
   auto python = std::ranges::find_if(records, is_python);
   const bool has_python = python != records.end();
 
-  Stack stack;
+  std::vector<const Resolved*> stack;
   const auto take_python = [&](bool all) {
     for (bool done = false; python != records.end() && is_python(*python) && (all || !done); ++python) {
-      stack.push_back(python_frame(*python));
+      stack.push_back(resolve(*python, false).data());
       done = python->kind == FrameKind::python_entry;
     }
   };
   for (const FrameRecord& record : records) {
-    if (const auto call = trace_.functions.find(record.unit);
-        record.kind == FrameKind::call && call != trace_.functions.end())
-      stack.push_back({.function = call->second.name, .module = call->second.file});
-    if (record.kind != FrameKind::native) continue;
-    const Stack frames = native_frames(record, with_libraries);
-    if (has_python && frames.back().function == "_PyEval_EvalFrameDefault") {
+    if (record.kind != FrameKind::native && record.kind != FrameKind::call) continue;
+    const Resolution& frames = resolve(record, with_libraries);
+    if (has_python && frames.back().is_python_loop) {
       take_python(false);
-    } else if (!has_python || !is_interpreter(frames.back().module.value_or(""))) {
-      stack.insert(stack.end(), frames.begin(), frames.end());
+    } else if (!has_python || !frames.back().is_interpreter) {
+      for (const Resolved& frame : frames) stack.push_back(&frame);
     }
   }
   take_python(true);
-  if (const auto runtime_call = find_runtime_call(stack); runtime_call != stack.end()) {
-    stack.erase(stack.begin() + 1, runtime_call);
-    stack[1].user = false;
+
+  // cudart's own frames, below the runtime call that the user wrote, have no useful names.
+  if (stack.empty() || !stack[0]->frame.function.value_or("").starts_with("cu")) return stack;
+  size_t runtime_call = 1;
+  for (size_t at = 1; at < stack.size() && stack[at]->frame.language == Language::native; ++at) {
+    if (stack[at]->frame.user && stack[at]->frame.line) break;
+    if (stack[at]->is_runtime_call) runtime_call = at;
   }
+  stack.erase(stack.begin() + 1, stack.begin() + static_cast<ptrdiff_t>(runtime_call));
   return stack;
 }
 
 Stack Stacks::frames(uint64_t id) {
-  Stack stack = resolve(id, true);
-  for (Frame& frame : stack)
-    if (frame.module) frame.module = base_name(*frame.module);
+  Stack stack;
+  for (const Resolved* resolved : interleave(id, true)) stack.push_back(resolved->frame);
   return stack;
 }
 
 const Origin& Stacks::origin(uint64_t id) {
+  constexpr size_t kLongestPath = 32;
   const auto [entry, is_new] = origins_.try_emplace(id);
   Origin& origin = entry->second;
   if (!is_new) return origin;
-  const Stack stack = resolve(id, false);
-  const Frame* frame = find_culprit(stack);
-  origin.provenance = provenance_of(stack, frame != nullptr ? frame - stack.data() : stack.size());
-  if (frame != nullptr) origin.culprit = {frame->file, frame->line, frame->function};
-  if (frame == nullptr || !frame->line) {
-    const auto python = std::ranges::find(stack, Language::python, &Frame::language);
-    if (python != stack.end()) frame = &*python;
+  const std::vector<const Resolved*> stack = interleave(id, false);
+  const auto rank = [](const Resolved* one) { return rank_of(one->frame); };
+  auto culprit = std::ranges::max_element(stack, {}, rank);
+  if (culprit != stack.end() && rank(*culprit) == 0) culprit = stack.end();
+  origin.has_culprit = culprit != stack.end();
+  origin.has_python = std::ranges::any_of(stack, [](auto* one) { return one->frame.language == Language::python; });
+  origin.in_cell = !trace_.cells.empty() &&
+                   std::ranges::any_of(stack, [](auto* one) { return is_cell(one->frame.file.value_or("")); });
+  origin.is_direct = stack.size() > 1 && (stack[1]->frame.user || stack[1]->frame.language == Language::python);
+  for (const Resolved* inner : std::span(stack.begin(), culprit)) {
+    if (inner->known != nullptr && (origin.known == nullptr || inner->known < origin.known))
+      origin.known = inner->known;
+    if (!inner->package.empty()) origin.package = inner->package;
+    origin.in_driver = origin.in_driver || inner->is_driver;
+    origin.in_torch = origin.in_torch || inner->is_torch;
+    origin.through_torch_pool = origin.through_torch_pool || inner->is_torch_pool;
+    origin.at_import = origin.at_import || inner->is_import;
   }
-  if (frame != nullptr) {
-    origin.key = fmt::format("{}:{}", frame->file.value_or(frame->function.value_or("")), frame->line.value_or(0));
-  } else {
-    const std::vector<FrameRecord> records = trace_.frames_of(id);
-    constexpr size_t kFramesThatTellCallersApart = 32;
-    for (const FrameRecord& record : std::span(records).first(std::min(records.size(), kFramesThatTellCallersApart)))
-      origin.key += fmt::format("{:x}+{:x} ", record.unit, record.place);
-  }
+  if (origin.has_culprit && !(*culprit)->package.empty())
+    if (const auto importer = std::find_if(culprit + 1, stack.end(), [](auto* one) { return one->is_import; });
+        importer != stack.end() && importer[-1]->frame.file)
+      origin.imported_file = *importer[-1]->frame.file;
+  for (auto at = origin.has_culprit ? culprit : stack.begin(); at != stack.end() && origin.path.size() < kLongestPath;
+       ++at)
+    if (origin.has_culprit ? rank(*at) > 0 : !origin.has_python || (*at)->frame.language == Language::python)
+      origin.path.push_back((*at)->place);
   return origin;
 }
 
@@ -164,17 +179,33 @@ std::string Stacks::hooked_call(uint64_t id) const {
   return call == trace_.functions.end() ? "" : call->second.name;
 }
 
+const Culprit& Stacks::shown(PlaceId id) {
+  const auto [entry, is_new] = shown_.try_emplace(id);
+  if (!is_new) return entry->second;
+  const std::string* cell = cells_.text_of(places_[id].file.value_or(""));
+  entry->second = cell != nullptr ? with_source_of_cell(places_[id], *cell)
+                                  : with_source(places_[id], trace_.process ? trace_.process->started_unix_ns : 0);
+  return entry->second;
+}
+
 std::optional<Culprit> Stacks::culprit(uint64_t id) {
-  std::optional<Culprit> culprit = origin(id).culprit;
-  if (culprit && culprit->file && culprit->line && trace_.process)
-    culprit->source = source_line(*culprit->file, *culprit->line, trace_.process->started_unix_ns);
-  return culprit;
+  return origin(id).has_culprit ? std::optional(shown(origin(id).line())) : std::nullopt;
 }
 
 std::optional<std::string> call_of(const Stack& stack) {
-  if (const auto runtime_call = find_runtime_call(stack); runtime_call != stack.end())
-    return short_function(runtime_call->function.value_or(""));
+  if (stack.size() > 1 && stack[0].function.value_or("").starts_with("cu") && is_runtime_call(stack[1]))
+    return short_function(stack[1].function.value_or(""));
   return stack.empty() ? std::nullopt : stack[0].function;
+}
+
+std::optional<std::string> backward_function(const Stack& stack) {
+  for (const Frame& frame : stack) {
+    const std::string name = short_function(frame.function.value_or(""));
+    if (!name.starts_with("torch::autograd::") || !name.ends_with("::apply")) continue;
+    const std::string type = name.substr(0, name.rfind("::"));
+    return type.substr(type.rfind(':') + 1);
+  }
+  return std::nullopt;
 }
 
 }  // namespace gpuleak

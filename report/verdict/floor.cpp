@@ -18,14 +18,14 @@ Floor floor_of(const Series& series, size_t limit) {
     has_temporaries = has_temporaries || series[slot].high > floor.levels[slot];
   }
   // The last acquire's slot may also hold the teardown.
-  const double before = floor.before(cut), at_end = series.back().last;
+  const double before = floor.before(cut), at_end = series[std::min(limit, series.size() - 1)].last;
   floor.levels[cut] = at_end > before ? at_end : has_temporaries ? before : series[cut].high;
   floor.start = std::min(floor.start, floor.levels[0]);
   return floor;
 }
 
-Dips dips_of(const Series& series, const Floor& floor, const Timeline& timeline) {
-  constexpr double kShort = 0.03;
+Dips dips_of(const Series& series, const Floor& floor, const Clock& clock) {
+  constexpr double kShort = 0.03, kCrumbs = 64;
   Dips dips;
   std::vector<double> depths;
   const auto excess = [&](size_t slot) { return series[slot].high - floor.at(slot); };
@@ -38,11 +38,14 @@ Dips dips_of(const Series& series, const Floor& floor, const Timeline& timeline)
       if (series[last].low <= floor.at(last - 1)) break;
     }
     // Something large that was held for a while and then freed is not a tooth of a sawtooth: those are climbed.
-    const double from = timeline[first].share(), length = timeline[last + 1].share() - from;
+    const double from = clock[first].position, length = clock[last + 1].position - from;
     bool climbed = length < kShort;
-    for (size_t slot = timeline.slot_at(from + length / 4); slot <= timeline.slot_at(from + length * 3 / 4); ++slot)
+    for (size_t slot = clock.slot_at(from + length / 4); slot <= clock.slot_at(from + length * 3 / 4); ++slot)
       climbed = climbed || excess(slot) < 0.8 * depth;
+    // Nor is a crumb beside the whole rise, however long it lay there: no tooth like it could hide that rise.
+    climbed = climbed && (length < kShort || kCrumbs * depth > floor.live() - floor.start);
     if (climbed) dips.longest = std::max(dips.longest, length);
+    if (climbed && length >= kShort) dips.last_long = last;
     depths.push_back(depth);
     first = last;
   }
@@ -52,14 +55,14 @@ Dips dips_of(const Series& series, const Floor& floor, const Timeline& timeline)
   return dips;
 }
 
-Series peaks_of(const Series& series, const Timeline& timeline) {
+Series peaks_of(const Series& series, const Clock& clock) {
   constexpr double kWindow = 1.0 / 32;
   Series peaks(series.size());
   double level = 0;
   for (size_t slot = 0; slot < series.size();) {
     size_t end = slot + 1;
     if (series[slot].acquires != 0) {
-      end = std::max(end, timeline.slot_at(timeline[slot].share() + kWindow) + 1);
+      end = std::max(end, clock.slot_at(clock[slot].position + kWindow) + 1);
       const double before = level;
       level = std::ranges::max_element(series.begin() + slot, series.begin() + end, {}, &Sample::high)->high;
       peaks[slot++] = {std::min(before, level), level, level, 1};

@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "report/verdict/timeline.h"
+#include "report/profile/clock.h"
+#include "report/profile/sites.h"
 
 namespace gpuleak {
 
@@ -23,14 +24,15 @@ Floor floor_of(const Series& series, size_t limit = SIZE_MAX);
 
 // Stretches in which the level was above the floor, and came back.
 struct Dips {
-  double longest = 0;  // as a share of the run
+  double longest = 0;    // as a share of the run
+  size_t last_long = 0;  // the slot in which the last that was no mere temporary ended
   double usual_depth = 0;
   bool any = false;
 };
-Dips dips_of(const Series& series, const Floor& floor, const Timeline& timeline);
+Dips dips_of(const Series& series, const Floor& floor, const Clock& clock);
 
 // The highest level in each of a few windows, as a series: a buffer that is freed and regrown has no floor, but this
 // has.
-Series peaks_of(const Series& series, const Timeline& timeline);
+Series peaks_of(const Series& series, const Clock& clock);
 
 }  // namespace gpuleak

@@ -1,179 +1,191 @@
-#include "report/verdict/host_meter.h"
-
-#include <algorithm>
-
-#include "report/verdict/accounts.h"
+// Finds growth in a process's resident memory beyond what was traced in it, and decides what causes it.
+#include "report/model/words.h"
+#include "report/profile/resident.h"
+#include "report/verdict/measure.h"
 
 namespace gpuleak {
 namespace {
 
-constexpr double kSmallestGrowth = 6 << 20, kSlowestGrowth = 100.0 * (1 << 20) / 3600, kShortestGrowth = 0.4;
+// The share of a rise that traced blocks must have. Their sum is an estimate, and leaves out the allocator's overhead.
+constexpr double kExplaining = 0.4;
 
-Timeline timeline_of(const Evidence& evidence) {
-  const Timeline& wall = evidence.wall.timeline();
-  std::vector<Moment> moments;
-  for (const HostReading& reading : evidence.host_readings)
-    moments.push_back({.seconds = reading.seconds, .steps = wall[wall.slot_at_second(reading.seconds)].steps});
-  moments.resize(std::max<size_t>(moments.size(), 1));
-  moments.push_back(moments.back());
-  return Timeline::of_wall_time(std::move(moments));
+// A runtime's work cannot be seen, and the larger its heap, the longer each collection holds that work up. So a pace
+// that falls is no proof that the heap is filling: it must have all but stopped.
+bool has_risen_late(const Estimate& growth, const Clock& clock) {
+  constexpr double kLeastShare = 0.2;
+  const double late =
+      growth.floor.at(growth.last) - growth.floor.at(clock.slot_at(std::lerp(clock[growth.first].position, 1.0, 0.5)));
+  return late >= std::max(kParameters.accumulation, kLeastShare * growth.grown());
 }
 
-bool is_heap(const SiteKey& key) { return key.resource == Resource::heap; }
-bool is_mapping(const SiteKey& key) { return key.resource == Resource::mmap; }
-bool is_pinned(const SiteKey& key) { return traits(key.resource).name == "pinned_memory"; }
-// A software renderer keeps these on the host too.
-bool is_any_memory(const SiteKey& key) { return key.resource != Resource::tensor; }
+class ResidentJudge {
+ public:
+  explicit ResidentJudge(Inquiry& inquiry)
+      : inquiry_(inquiry), profile_(inquiry.profile), sites_(profile_.sites), resident_(profile_) {}
 
-// A child that leaves by exit() takes apart what it inherited, and so copies it, in a few bursts.
-bool was_teardown(const Cause& copying, const Trace& trace) {
-  constexpr int kSteadyWindows = 20;
-  constexpr double kLongestTeardown = 15;
-  const Growth& growth = copying.growth;
-  const bool is_steady = growth.windows_risen >= kSteadyWindows && growth.windows_risen >= 0.9 * growth.windows;
-  return trace.ledger->totals().exited != 0 && !is_steady && copying.last_rise - copying.first_rise < kLongestTeardown;
-}
+  void judge_copying() {
+    constexpr double kLongestTeardown = 15;
+    auto cause = rise_of(resident_.copied, resident_.wall_clock, Kind::copy_on_write);
+    if (!cause || !is_error(*cause)) return;
+    // A child that leaves by exit() takes apart what it inherited, and so copies it, in a few bursts.
+    const Estimate& growth = cause->growth;
+    const bool is_even =
+        2 * growth.windows_risen >= kParameters.windows && growth.windows_risen >= 0.9 * growth.windows;
+    if (profile_.trace.ledger->totals().exited == 0 || is_even ||
+        cause->last_rise - cause->first_rise >= kLongestTeardown)
+      inquiry_.causes.push_back(std::move(*cause));
+  }
+
+  void judge_total() {
+    const std::string_view runtime = managed_runtime(profile_.trace);
+    // Growth may follow the program's calls and pause with them, or go on without any. A runtime's work
+    // makes none that are seen.
+    const Resident::Levels total = resident_.without_imports(resident_.total);
+    auto cause = runtime.empty() ? rise_of(total, resident_.clock, Kind::unexplained) : std::nullopt;
+    if (!cause || !is_error(*cause))
+      if (auto by_wall = rise_of(total, resident_.wall_clock, Kind::unexplained);
+          !cause || (by_wall && is_error(*by_wall)))
+        cause = std::move(by_wall);
+    if (!cause) return;
+    const Estimate& growth = cause->growth;
+    const auto share = [&](const Resident::Levels& levels) {
+      return growth.grown_warm(floor_of(series_of(resident_.without_imports(levels)), growth.last)) /
+             growth.grown_warm(growth.floor);
+    };
+    // A driver keeps host memory for its objects, and a thread has a stack.
+    const auto costs_host_memory = [](const Cause& other) {
+      return is_error(other) && !other.is_host() && other.label.resource != "device_memory" &&
+             other.label.domain != "pool";
+    };
+    if (std::ranges::any_of(inquiry_.causes, costs_host_memory)) return;
+    // A pool's share is that of its blocks or of its segments, which may have been reserved long before.
+    const auto traced_share = [&](bool by_blocks) {
+      return share(resident_.held([&](SiteId id) {
+        const Resource resource = sites_[id].key.resource;
+        if (profile_.label(id).is_host_pool) return profile_.label(id).is_block() == by_blocks;
+        return !is_block(resource) && !has(resource, kOnDevice) && (resource != Resource::mmap || runtime.empty());
+      }));
+    };
+    const double traced = std::max(traced_share(true), traced_share(false)), holes = share(resident_.heap_free());
+    const auto is_most_of_it = [&](const Cause& other) {
+      return is_error(other) && other.is_host() && 2 * other.grown > cause->grown;
+    };
+    if (!is_error(*cause)) {
+      if (traced > kExplaining) return;
+    } else if (!runtime.empty() && traced < kExplaining) {
+      cause->unseen = runtime;
+      // What the runtime allocates to manage that heap is no cause of its own.
+      for (Cause& other : inquiry_.causes) {
+        if (!other.is_host() || severity_of(other) == Severity::note || profile_.origin(other.site()).has_culprit)
+          continue;
+        other.is_repeat = true;
+        cause->included.push_back(std::exchange(other, {}));
+      }
+      std::erase_if(inquiry_.causes, [](const Cause& other) { return other.sites.empty(); });
+    } else if (const Cause* filling = pool_being_filled(*cause, traced)) {
+      cause->kind = Kind::leak;
+      cause->sites = filling->sites;
+      cause->line = filling->line;
+      cause->unseen = profile_.origin(filling->site()).package;
+      const Cause taken = *filling;
+      std::erase_if(inquiry_.causes, [&taken](const Cause& other) { return other.sites == taken.sites; });
+    } else if (traced > kExplaining || std::ranges::any_of(inquiry_.causes, is_most_of_it) ||
+               (holes < 0.5 && traced + holes > 1 - kExplaining)) {
+      return;
+    } else if (holes >= 0.5) {
+      // An allocator's slack is in proportion to what it holds.
+      const bool is_material =
+          cause->grown >= profile_.heap_bytes_at(profile_.host_clock.slot_at(cause->last_rise, &Moment::seconds)) ||
+          cause->last_rise - cause->first_rise >= kParameters.host_seconds;
+      cause->kind = is_material ? Kind::fragmentation : Kind::bounded;
+      if (!is_material) cause->reason = Reason::slack;
+      cause->label.resource = "heap";
+      if (const SiteId site = largest_recurring_request(*cause)) cause->sites = {site};
+    } else if (share(resident_.reserved) < 0.5) {
+      cause->kind = Kind::bounded;
+      cause->reason = Reason::first_touch;
+    }
+    inquiry_.causes.push_back(std::move(*cause));
+  }
+
+ private:
+  // Of that kind, or `bounded` if it ended or slowed.
+  std::optional<Cause> rise_of(const Resident::Levels& levels, const Clock& clock, Kind kind) const {
+    constexpr double kShortestSeconds = 0.4;  // a dozen readings
+    const Series series = series_of(levels);
+    Cause cause{.kind = kind, .label = {"host", "resident_memory"}, .growth = estimate_floor(series, clock)};
+    const Estimate& growth = cause.growth;
+    const bool is_managed = !managed_runtime(profile_.trace).empty();
+    if (growth.shape == Shape::slowing && is_managed && has_risen_late(growth, clock))
+      cause.growth.shape = Shape::rising;
+    if (growth.shape < Shape::slowing || growth.grown_warm(growth.floor) < kParameters.resident_floor)
+      return std::nullopt;
+    Surroundings around = inquiry_.host_loops.around(growth, clock);
+    around.loop_start = clock.slot_at(profile_.host_clock[around.loop_start].seconds, &Moment::seconds);
+    cause.reason = weigh(growth, {.clock = clock,
+                                  .around = around,
+                                  .is_host = true,
+                                  .workers_follow = profile_.last_fork > clock[growth.last].seconds,
+                                  .was_released = growth.limit != SIZE_MAX});
+    if (growth.shape == Shape::stopped && is_managed) cause.reason = Reason::stopped;
+    measure_meter(cause, series, clock);
+    if (cause.last_rise - cause.first_rise < kShortestSeconds) return std::nullopt;
+    if (kind_for(cause.reason, 0, 0) != Kind::leak) cause.kind = Kind::bounded;
+    return cause;
+  }
+
+  // What the holes were cut for.
+  SiteId largest_recurring_request(const Cause& rise) const {
+    const auto slot_at = [&](double share) {
+      return profile_.host_clock.slot_at(std::lerp(rise.first_rise, rise.last_rise, share), &Moment::seconds);
+    };
+    const size_t middle = slot_at(0.5), late = slot_at(0.75);
+    std::pair<uint64_t, SiteId> largest;
+    for (SiteId id = 1; id <= sites_.count(); ++id)
+      if (sites_[id].key.resource == Resource::heap && sites_[id].key.is_retired == 0 &&
+          sites_.acquires(id, middle, late) >= 2 && sites_.acquires(id, late) >= 2)
+        largest = std::max(largest, {sites_[id].last_request, id});
+    return largest.second;
+  }
+
+  // A library's allocator takes its room in a few large pieces, which then fill. The line that fills them is the one
+  // that makes it take more, or the one whose smaller objects from that library pile up meanwhile.
+  const Cause* pool_being_filled(const Cause& rise, double traced) const {
+    std::map<std::string_view, double> reserved;
+    for (SiteId id = 1; id <= sites_.count(); ++id)
+      if (sites_[id].key.resource == Resource::mmap && !profile_.origin(id).is_direct &&
+          !profile_.origin(id).package.empty())
+        reserved[profile_.origin(id).package] += static_cast<double>(sites_.before(id, profile_.shutdown).bytes);
+    const Cause* best = nullptr;
+    for (const Cause& other : inquiry_.causes) {
+      if (!other.is_host() || other.is_metered || other.suppressed_by || other.label.is_segment()) continue;
+      if (is_error(other) && 2 * other.grown > rise.grown) return nullptr;
+      const bool steps_with_it =
+          other.reason == Reason::records && other.grown >= rise.grown / 2 &&
+          other.records.back().seconds > std::lerp(rise.first_rise, rise.last_rise, kParameters.warm_up);
+      const bool piles_up_with_it = other.growth.shape == Shape::rising && traced < kExplaining &&
+                                    reserved[profile_.origin(other.site()).package] >= rise.grown;
+      if ((steps_with_it || piles_up_with_it) && (best == nullptr || other.grown > best->grown)) best = &other;
+    }
+    return best;
+  }
+
+  Inquiry& inquiry_;
+  Profile& profile_;
+  const Sites& sites_;
+  const Resident resident_;
+};
 
 }  // namespace
 
-HostMeter::HostMeter(Evidence& evidence) : evidence_(evidence), timeline_(timeline_of(evidence)) {
-  const Levels tracer = meter(Meter::tracer);
-  for (size_t at = 0; at < evidence.host_readings.size(); ++at) {
-    const HostMemory &first = evidence.host_readings[0].memory, &now = evidence.host_readings[at].memory;
-    const auto change = [&](uint64_t HostMemory::*field) {
-      return static_cast<double>(now.*field) - static_cast<double>(first.*field);
-    };
-    resident_.push_back(std::max(0.0, static_cast<double>(now.resident) - tracer[at]));
-    reserved_.push_back(static_cast<double>(now.reserved));
-    // A page that stops being shared was copied, unless it was given back.
-    copied_.push_back(std::max(0.0, std::min(0.0, change(&HostMemory::resident)) - change(&HostMemory::inherited)));
-  }
-}
-
-HostMeter::Levels HostMeter::levels_of(const Group& sites) const {
-  const Series series = evidence_.wall.series(sites, Quantity::bytes);
-  Levels levels;
-  for (const HostReading& reading : evidence_.host_readings)
-    levels.push_back(series[evidence_.wall.timeline().slot_at_second(reading.seconds)].last);
-  return levels;
-}
-
-HostMeter::Levels HostMeter::meter(Meter meter) const { return levels_of({evidence_.wall.meter(meter, kNoDevice)}); }
-
-HostMeter::Levels HostMeter::held(bool (*counts)(const SiteKey&)) const {
-  Group sites;
-  for (SiteId id = 1; id <= evidence_.wall.count(); ++id)
-    if (evidence_.wall[id].key.measure == Measure::held && counts(evidence_.wall[id].key)) sites.push_back(id);
-  return levels_of(sites);
-}
-
-Series HostMeter::series_of(const Levels& levels) const {
-  Series series;
-  for (const double level : levels) {
-    const double before = series.empty() ? level : series.back().last;
-    series.push_back({std::min(before, level), std::max(before, level), level, level > before});
-  }
-  return series;
-}
-
-std::optional<Cause> HostMeter::growth_of(const Levels& levels, Kind kind, double at_least) const {
-  const Series series = series_of(levels);
-  const Growth growth = judge_growth(series, timeline_);
-  if (growth.trend != Trend::leak || growth.of_peaks) return std::nullopt;
-  Cause cause{.kind = kind,
-              .domain = "host",
-              .resource = kind == Kind::fragmentation ? "heap" : "resident_memory",
-              .growth = growth,
-              .first_rise = timeline_[growth.first].seconds,
-              .last_rise = timeline_[growth.last].seconds,
-              .is_metered = true};
-  cause.rate = {.bytes_per_second = per_second(growth.floor, growth, timeline_),
-                .bytes_per_step = per_step(growth.floor, growth, timeline_)};
-  const double lasted = cause.last_rise - cause.first_rise;
-  if (growth.floor.at(growth.last) - growth.floor.at(growth.warm) < at_least ||
-      cause.rate.bytes_per_second < kSlowestGrowth || lasted < kShortestGrowth)
-    return std::nullopt;
-  cause.live.bytes = static_cast<uint64_t>(
-      std::min(growth.floor.live() - growth.floor.start, 1.15 * lasted * *cause.rate.bytes_per_second));
-  cause.plot = plot_of(series, timeline_, Quantity::bytes, growth.floor.levels.size() - 1);
-  return cause;
-}
-
-// What the holes were cut for.
-SiteId HostMeter::busiest_heap_site() const {
-  SiteId busiest = 0;
-  for (SiteId id = 1; id <= evidence_.wall.count(); ++id)
-    if (is_heap(evidence_.wall[id].key) &&
-        (busiest == 0 || evidence_.wall.slots_active(id) > evidence_.wall.slots_active(busiest)))
-      busiest = id;
-  return busiest;
-}
-
-void HostMeter::add_causes(std::vector<Cause>& causes) const {
-  if (resident_.empty()) return;
-  const bool has_leak =
-      std::ranges::any_of(causes, [](const Cause& cause) { return severity_of(cause) == Severity::error; });
-  if (evidence_.trace.process->forked != 0)
-    if (auto copying = growth_of(copied_, Kind::copy_on_write, kSmallestGrowth);
-        copying && !was_teardown(*copying, evidence_.trace))
-      causes.push_back(std::move(*copying));
-
-  // Any leak costs some host memory besides, and is not reported twice.
-  auto cause = has_leak ? std::nullopt : growth_of(resident_, Kind::unexplained, kSmallestGrowth);
-  if (!cause) return;
-  const auto rise = [&](const Levels& levels) {
-    const Floor floor = floor_of(series_of(levels), cause->growth.last);
-    return (floor.at(cause->growth.last) - floor.at(cause->growth.warm)) /
-           (cause->growth.floor.at(cause->growth.last) - cause->growth.floor.at(cause->growth.warm));
-  };
-  if (rise(held(is_any_memory)) > 0.4) return;
-  if (rise(reserved_) < 0.5 && rise(meter(Meter::heap_free)) < 0.5) {
-    cause->kind = Kind::bounded;
-    cause->excuse = Excuse::first_touch;
-  } else if (rise(meter(Meter::heap_free)) >= 0.5 && rise(meter(Meter::heap_used)) < 0.4) {
-    cause->kind = Kind::fragmentation;
-    cause->resource = "heap";
-    if (const SiteId site = busiest_heap_site()) cause->sites = {site};
-  }
-  causes.push_back(std::move(*cause));
-}
-
-std::optional<Account> HostMeter::account(const std::vector<Cause>& causes) const {
-  if (resident_.empty()) return std::nullopt;
-  const size_t at =
-      std::max_element(resident_.begin() + static_cast<ptrdiff_t>(resident_.size() * 85 / 100), resident_.end()) -
-      resident_.begin();
-  const auto plot = [this](const Levels& levels) {
-    return plot_of(series_of(levels), timeline_, Quantity::bytes, levels.size() - 1);
-  };
-  Account account{.meter_bytes = static_cast<uint64_t>(resident_[at]), .meter = "resident", .plot = plot(resident_)};
-  const bool is_forked = evidence_.trace.process->forked != 0;
-  if (is_forked) {
-    add_part(account, "shared_with_parent", static_cast<double>(evidence_.host_readings[at].memory.inherited));
-    add_part(account, "copied_after_fork", copied_[at]);
-    account.layers["copied_after_fork"] = plot(copied_);
-  }
-  // The allocator's own figure is exact, but in a forked child it includes the parent's blocks.
-  const Levels exact = meter(Meter::heap_used);
-  const std::pair<const char*, Levels> parts[] = {{"heap", exact[at] > 0 && !is_forked ? exact : held(is_heap)},
-                                                  {"pinned", held(is_pinned)},
-                                                  {"mappings", held(is_mapping)},
-                                                  {"heap_free", meter(Meter::heap_free)}};
-  for (const auto& [name, levels] : parts) {
-    add_part(account, name, levels[at]);
-    if (std::ranges::max(levels) > 0) account.layers[name] = plot(levels);
-  }
-
-  const LaunchRecord* launch = evidence_.launch;
-  if (launch == nullptr || !launch->memory_free) return account;
-  account.total_bytes = launch->memory_limit;
-  account.free_bytes = launch->memory_free;
-  double rate = 0;
-  for (const Cause& cause : causes)
-    if (severity_of(cause) == Severity::error && (cause.domain == "host" || cause.resource == "pinned_memory"))
-      rate += cause.rate.bytes_per_second.value_or(0);
-  if (rate > 0) account.seconds_until_full = static_cast<double>(*launch->memory_free) / rate;
-  return account;
+void judge_resident_memory(Inquiry& inquiry) {
+  const Trace& trace = inquiry.profile.trace;
+  // A sanitizer's shadow and its quarantine of freed blocks grow by themselves.
+  if (inquiry.profile.host_readings.empty() || std::ranges::count(trace.notes, NoteCode::sanitizer, &Note::code) != 0)
+    return;
+  ResidentJudge judge(inquiry);
+  judge.judge_total();
+  if (trace.process->forked != 0) judge.judge_copying();
 }
 
 }  // namespace gpuleak

@@ -1,16 +1,15 @@
-#include "report/verdict/levelling.h"
-
+// Tells growth that slows down, as a filling cache's does, from growth that keeps its pace.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <span>
+#include <utility>
+
+#include "report/verdict/estimate.h"
 
 namespace gpuleak {
 namespace {
 
-// The later half's growth against the earlier half's, after the warm-up. Growth with the logarithm of time gives 0.51.
-// A leak that makes each step slower by as much as it leaks gives 0.72.
-constexpr double kLevelling = 0.62;
 constexpr double kSure = 2.5;  // standard errors
 constexpr int kRisesToBeSure = 20;
 constexpr int kFineWindows = 64, kWindows = 16, kWarmUpWindows = 4;
@@ -26,28 +25,26 @@ double chance_in(Gains gains) {
   return std::sqrt(squares / 2 / static_cast<double>(gains.size() - 1) * static_cast<double>(gains.size()));
 }
 
-// A little set-up and then a long wait is not where the growth begins.
-size_t onset(const Growth& growth, const Timeline& timeline, Clock clock) {
-  const double span = clock(timeline[growth.last]) - clock(timeline[growth.first]);
-  const double little = growth.floor.before(growth.first) + growth.grown() / 4;
-  size_t start = growth.first, latest = growth.first;
-  for (size_t slot = growth.first; slot < growth.last && growth.floor.before(slot) <= little; ++slot) {
-    if (growth.floor.at(slot) == growth.floor.before(slot)) continue;
-    if (clock(timeline[slot]) - clock(timeline[latest]) > span / 4) start = slot;
-    latest = slot;
-  }
-  return start;
+// The wait for the next rise counts. One far longer than any before it is what came after the loop, such as the exit
+// handlers, and that may begin in the slot of the last rise.
+double end_of_wait(const Estimate& growth, size_t end, const Clock& clock, Hand hand) {
+  constexpr double kLongestWait = 3;
+  double widest_gap = 0;
+  for (size_t slot = growth.warm, latest = slot; slot <= growth.last; ++slot)
+    if (growth.floor.at(slot) > growth.floor.before(slot))
+      widest_gap = std::max(widest_gap, clock.between(std::exchange(latest, slot), slot, hand));
+  return std::min(clock[end + 1].*hand, clock[growth.last].*hand + kLongestWait * widest_gap);
 }
 
 // What the floor gained in each of `count` equal windows. A slot's gain is spread over its length.
-std::vector<double> gains_of(const Growth& growth, size_t end, const Timeline& timeline, Clock clock, int count) {
-  const size_t start = onset(growth, timeline, clock);
-  const double from = clock(timeline[start]), length = clock(timeline[end + 1]) - from;
+std::vector<double> gains_of(const Estimate& growth, size_t end, const Clock& clock, Hand hand, int count) {
+  const size_t start = onset(growth, clock, hand);
+  const double from = clock[start].*hand, length = end_of_wait(growth, end, clock, hand) - from;
   const auto level = [&](int window) {
     const double position = from + length * window / count;
-    const size_t slot = std::min(end, timeline.slot_at(position, clock));
-    const double slot_length = clock(timeline[slot + 1]) - clock(timeline[slot]);
-    const double done = slot_length > 0 ? (position - clock(timeline[slot])) / slot_length : 1;
+    const size_t slot = std::min(end, clock.slot_at(position, hand));
+    const double slot_length = clock[slot + 1].*hand - clock[slot].*hand;
+    const double done = slot_length > 0 ? (position - clock[slot].*hand) / slot_length : 1;
     return std::lerp(growth.floor.before(slot), growth.floor.at(slot), std::min(done, 1.0));
   };
   std::vector<double> gains(count);
@@ -76,7 +73,7 @@ bool surely_keeps(Gains gains, double ratio) {
          kErrors * chance_in(gains) * std::sqrt((1 + ratio * ratio) / 2);
 }
 
-double smallest_rise(const Growth& growth) {
+double smallest_rise(const Estimate& growth) {
   double smallest = growth.grown();
   for (size_t slot = growth.warm; slot <= growth.last; ++slot)
     if (const double rise = growth.floor.at(slot) - growth.floor.before(slot); rise > 0)
@@ -92,68 +89,79 @@ bool has_settled(Gains gains, double one_rise) {
 }
 
 // A cache slows down smoothly. A loop that has to share its processor holds one pace, and then another.
-bool only_changed_pace(const Growth& growth, size_t end, const Timeline& timeline) {
+bool only_changed_pace(const Estimate& growth, size_t end, const Clock& clock) {
   constexpr double kSamePace = 0.8, kSlowest = 0.2, kFewestRises = 5;
-  const std::vector<double> quarters = gains_of(growth, end, timeline, kTimeClock, 4);
+  const std::vector<double> quarters = gains_of(growth, end, clock, &Moment::active, 4);
   const auto [least, most] = std::ranges::minmax(quarters);
   return least >= std::max(kSlowest * most, kFewestRises * smallest_rise(growth)) &&
          quarters[1] >= kSamePace * quarters[0];
 }
 
-bool is_levelling_on(const Growth& growth, size_t end, const Timeline& timeline, Clock clock) {
-  const std::vector<double> all = gains_of(growth, end, timeline, clock, kWindows);
+bool is_levelling_on(const Estimate& growth, size_t end, const Clock& clock, Hand hand) {
+  const std::vector<double> all = gains_of(growth, end, clock, hand, kWindows);
   const Gains gains = Gains(all).subspan(kWarmUpWindows), later = gains.last(gains.size() / 2);
   const double late = sum(later), early = sum(gains) - late;
 
   const bool can_be_sure = growth.windows_risen >= kRisesToBeSure;
   if (can_be_sure && has_settled(later, smallest_rise(growth))) return false;
   // After a fast start it is the leak that needs proof; otherwise the levelling does.
-  if (starts_fast(gains_of(growth, end, timeline, clock, kFineWindows)))
-    return !can_be_sure || !surely_keeps(gains, kLevelling);
+  if (starts_fast(gains_of(growth, end, clock, hand, kFineWindows)))
+    return !can_be_sure || !surely_keeps(gains, kParameters.levelling);
   const bool came_back = 3 * sum(gains.last(2)) >= 0.8 * early;
-  return late < kLevelling * early && early - late > kSure * chance_in(gains) && !came_back;
+  return late < kParameters.levelling * early && early - late > kSure * chance_in(gains) && !came_back;
 }
 
-}  // namespace
-
-bool peters_out(const Growth& growth, const Timeline& timeline) {
+// With nothing else in sight, a cache's last misses look like pauses, so plain time is asked where a few uneven rises
+// lie.
+bool peters_out(const Estimate& growth, const Clock& clock) {
   constexpr size_t kFew = 45;
-  constexpr int kDense = 28;
-  constexpr double kUneven = 2, kEarly = 0.42;
-  const double start = timeline[growth.first].seconds;
-  const double same_burst = (timeline[growth.last].time_share - timeline[growth.first].time_share) / 400;
+  constexpr double kUneven = 2, kEarly = 0.41;
+  const double same_burst = clock.between(growth.first, growth.last, &Moment::active) / 400;
   std::vector<double> gaps;
   double ages = 0;
   for (size_t slot = growth.first, latest = slot; slot <= growth.last; ++slot) {
     if (growth.floor.at(slot) == growth.floor.before(slot)) continue;
-    if (timeline[slot].time_share - timeline[latest].time_share > same_burst) {
-      gaps.push_back(timeline[slot].seconds - timeline[latest].seconds);
-      ages += timeline[slot].seconds - start;
+    if (clock.between(latest, slot, &Moment::active) > same_burst) {
+      gaps.push_back(clock.between(latest, slot, &Moment::seconds));
+      ages += clock.between(growth.first, slot, &Moment::seconds);
     }
     latest = slot;
   }
-  if (gaps.empty() || gaps.size() >= kFew || growth.windows_risen >= kDense) return false;
+  if (gaps.empty() || gaps.size() >= kFew) return false;
   std::ranges::sort(gaps);
-  const double time_left = timeline.end().seconds + timeline.idle_after() - start;
-  const double centre = ages / static_cast<double>(gaps.size() + 1) / time_left;
-  return centre < kEarly && gaps[gaps.size() * 3 / 4] > kUneven * gaps[gaps.size() / 4];
+  return ages / static_cast<double>(gaps.size() + 1) <
+             kEarly * clock.between(growth.first, growth.last, &Moment::seconds) &&
+         gaps[gaps.size() * 3 / 4] > kUneven * gaps[gaps.size() / 4];
 }
 
-bool others_keep_time(const Series& series, const Growth& growth, const Timeline& timeline) {
-  double own_ticks = 0;
-  for (size_t slot = growth.warm; slot < growth.last; ++slot) own_ticks += static_cast<double>(series[slot].acquires);
-  return timeline[growth.last].ticks - timeline[growth.warm].ticks >= 2 * own_ticks;
+}  // namespace
+
+size_t onset(const Estimate& growth, const Clock& clock, Hand hand) {
+  const double span = clock[growth.last].*hand - clock[growth.first].*hand;
+  const double little = growth.floor.before(growth.first) + growth.grown() / 4;
+  size_t start = growth.first, latest = growth.first;
+  for (size_t slot = growth.first; slot < growth.last && growth.floor.before(slot) <= little; ++slot) {
+    if (growth.floor.at(slot) == growth.floor.before(slot)) continue;
+    if (clock[slot].*hand - clock[latest].*hand > span / 4) start = slot;
+    latest = slot;
+  }
+  return start;
+}
+
+bool others_keep_time(const Series& series, const Estimate& growth, const Clock& clock) {
+  double own_calls = 0;
+  for (size_t slot = growth.warm; slot < growth.last; ++slot) own_calls += static_cast<double>(series[slot].acquires);
+  return clock.between(growth.warm, growth.last, &Moment::calls) >= 2 * own_calls;
 }
 
 // A leak can slow its program down, so the program's own clock is asked where it has one.
-bool is_levelling(const Series& series, const Growth& growth, size_t end, const Timeline& timeline) {
-  constexpr double kEnoughSteps = 16;
-  const Moment &from = timeline[growth.warm], &to = timeline[growth.last];
-  if (to.steps - from.steps >= kEnoughSteps)
-    return is_levelling_on(growth, end, timeline, [](const Moment& moment) { return moment.steps; });
-  return is_levelling_on(growth, end, timeline, kTimeClock) &&
-         (others_keep_time(series, growth, timeline) ? is_levelling_on(growth, end, timeline, kTickClock)
-                                                     : !only_changed_pace(growth, end, timeline));
+bool is_levelling(const Series& series, const Estimate& growth, size_t end, const Clock& clock) {
+  if (clock.between(growth.warm, growth.last, &Moment::steps) >= kParameters.enough_steps)
+    return is_levelling_on(growth, end, clock, &Moment::steps);
+  if (others_keep_time(series, growth, clock))
+    return is_levelling_on(growth, end, clock, &Moment::active) && is_levelling_on(growth, end, clock, &Moment::work);
+  return peters_out(growth, clock) ||
+         (is_levelling_on(growth, end, clock, &Moment::active) && !only_changed_pace(growth, end, clock));
 }
 
 }  // namespace gpuleak

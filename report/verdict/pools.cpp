@@ -1,81 +1,99 @@
-#include "report/verdict/pools.h"
-
-#include <algorithm>
-
-#include "report/model/words.h"
-#include "report/verdict/blind_spots.h"
+// A pool takes segments for the blocks in it, or else because its free room does not fit what is asked of it.
+#include "report/verdict/cause.h"
 
 namespace gpuleak {
 namespace {
 
-double peak_of(const Series& series) { return std::ranges::max(series, {}, &Sample::high).high; }
+bool share_a_pool(const Cause& one, const Cause& other) {
+  return one.label.has_pool_of(other.label) && (one.label.is_host_pool || one.device == other.device);
+}
 
-double peak_of_tensors(const Evidence& evidence, std::optional<int> device) {
-  Group tensors;
-  for (SiteId id = 1; id <= evidence.sites.count(); ++id)
-    if (evidence.sites[id].key.resource == Resource::tensor && device_of(evidence.sites[id].key) == device)
-      tensors.push_back(id);
-  return peak_of(evidence.sites.series(tensors, Quantity::bytes));
+Series blocks_in(const Cause& segments, const Profile& profile) {
+  Group blocks;
+  for (const Layer& layer : profile.layers)
+    if (layer.key.measure == Measure::held && is_block(layer.key.resource) &&
+        share_a_pool(segments, {.label = layer.label, .device = device_of(layer.key)}))
+      std::ranges::copy(layer.all(), std::back_inserter(blocks));
+  return profile.sites.series(blocks, Quantity::bytes);
+}
+
+// Most of the new room was taken for a block that was larger than any segment before it.
+bool follows_rising_sizes(const Cause& cause, const Series& segments, const Series& blocks) {
+  constexpr double kMost = 0.7, kRounding = 20 << 20;
+  double record = 0, at_records = 0, all = 0;
+  for (size_t slot = cause.growth.warm; slot < segments.size(); ++slot) {
+    const auto request = static_cast<double>(segments[slot].request);
+    const auto block = std::max(blocks[slot].request, blocks[std::min(slot + 1, blocks.size() - 1)].request);
+    all += request;
+    at_records += request > record && request <= 2 * static_cast<double>(block) + kRounding ? request : 0;
+    record = std::max(record, request);
+  }
+  return all > record && at_records >= kMost * all;
+}
+
+// A segment that is wholly free, and large enough, is passed over only if it belongs to another stream.
+Waste waste_of(const Cause& cause, const Sites& sites, const Series& segments, const Series& blocks) {
+  if (follows_rising_sizes(cause, segments, blocks)) return Waste::rising_sizes;
+  const SiteKey& key = sites[cause.site()].key;
+  const SiteId stranded = sites.meter(Meter::stranded, key.device, sites[cause.site()].feeds);
+  const size_t slot = cause.growth.last;
+  const double free = segments[slot].high - blocks[slot].last;
+  return stranded != 0 && 2 * static_cast<double>(sites.most_in(stranded, slot).bytes) < free ? Waste::split_by_stream
+                                                                                              : Waste::holes;
+}
+
+void weigh_segments(Cause& cause, const Profile& profile) {
+  constexpr double kNeverSilent = 1 << 30;
+  const Series blocks = blocks_in(cause, profile), segments = profile.sites.series(cause.sites, Quantity::bytes);
+  cause.block_peak = std::ranges::max(blocks, {}, &Sample::high).high;
+  // What it reserved in one piece at the start is no growth.
+  const auto first = std::ranges::find_if(segments, &Sample::acquires);
+  const double later = cause.grown - (first != segments.end() ? static_cast<double>(first->request) : 0);
+  const bool is_wasted = cause.grown >= 2 * cause.block_peak && later > 0;
+  if (later > 0 && cause.grown >= 1.5 * cause.block_peak)
+    cause.waste = waste_of(cause, profile.sites, segments, blocks);
+
+  const bool by_size = cause.waste == Waste::rising_sizes;
+  const bool is_steady = 2 * cause.growth.windows_risen >= kParameters.windows || cause.growth.bursts != 0;
+  if (cause.kind == Kind::leak) {
+    cause.kind = is_wasted && is_steady && !by_size ? Kind::fragmentation : Kind::high_water;
+  } else if (cause.kind == Kind::accumulation && !is_wasted) {
+    cause.kind = Kind::bounded;
+  } else if (cause.kind == Kind::accumulation ||
+             (cause.kind != Kind::high_water && is_wasted && later >= kNeverSilent)) {
+    cause.kind = by_size ? Kind::high_water : Kind::accumulation;
+  }
 }
 
 }  // namespace
 
-void weigh_torch_segments(std::vector<Cause>& causes, Evidence& evidence) {
-  constexpr int kSteadyWindows = 20;
-  std::vector<std::optional<int>> leaking_devices;
-  for (const Cause& cause : causes) {
-    if (cause.resource != "tensor" || severity_of(cause) != Severity::error) continue;
-    leaking_devices.push_back(cause.device);
-    for (const Cause& part : cause.included) leaking_devices.push_back(part.device);
-  }
-  std::erase_if(causes, [&](const Cause& cause) {
-    return cause.resource == "segment" && std::ranges::count(leaking_devices, cause.device) != 0;
-  });
-  for (Cause& cause : causes) {
-    if (cause.resource != "segment") continue;
-    cause.tensor_peak = peak_of_tensors(evidence, cause.device);
-    if (severity_of(cause) != Severity::error) continue;
-    const bool is_wasted =
-        cause.growth.windows_risen >= kSteadyWindows && static_cast<double>(*cause.live.bytes) >= 2 * cause.tensor_peak;
-    cause.kind = is_wasted ? Kind::fragmentation : Kind::high_water;
-  }
-}
+void weigh_pools(Inquiry& inquiry) {
+  // Blocks that grow larger but never outlive their step are the program's batches.
+  for (Cause& cause : inquiry.causes)
+    if (cause.label.is_block() && cause.kind == Kind::leak && cause.growth.of_peaks &&
+        std::ranges::all_of(cause.included, [](const Cause& part) { return part.growth.of_peaks || part.is_host(); }))
+      cause.kind = Kind::high_water;
 
-void add_pool_coverage(Report& report, Evidence& evidence, const std::vector<Account>& accounts) {
-  constexpr double kMostOfADevice = 0.5, kHugeWithoutAMeter = 4.0 * (1 << 30);
-  for (const Group& group : evidence.groups) {
-    const SiteKey& key = evidence.sites[group[0]].key;
-    const Label label = evidence.label(group[0]);
-    if (key.measure != Measure::held) continue;
-    if (label.domain == "torch") report.coverage["torch"].seen = true;
-    if (!has(key.resource, kOnDevice) || label.domain == "torch") continue;
-
-    const Series bytes = evidence.sites.series(group, Quantity::bytes);
-    const auto account = std::ranges::find(accounts, device_of(key), &Account::device);
-    const double total = account != accounts.end() ? static_cast<double>(account->total_bytes.value_or(0)) : 0;
-    const auto largest = static_cast<double>(std::ranges::max(bytes, {}, &Sample::request).request);
-    const bool takes_most = largest >= (total > 0 ? kMostOfADevice * total : kHugeWithoutAMeter);
-    if (label.known != nullptr && label.known->role == Role::torch_pool) {
-      add_coverage_note(
-          report, "torch",
-          "This PyTorch does not report its tensors, so these are the driver's allocations. Unless its caching is off, "
-          "a line is whichever needed more room; PYTORCH_NO_CUDA_MEMORY_CACHING=1 shows each tensor.");
-    } else if (label.known != nullptr && label.known->role == Role::opaque_pool) {
-      const std::string remedy = fmt::format("To see through it, use {}.", label.known->advice);
-      add_coverage_note(report, "cuda",
-                        fmt::format("{}'s pool is seen, but not its contents. {}", label.known->name, remedy));
-      if (takes_most)
-        report.gaps.push_back(
-            {fmt::format("{} took {} at once, most of the device, and a leak inside that pool cannot be seen.",
-                         label.known->name, size_text(largest)),
-             remedy});
-    } else if (takes_most && total > 0) {
-      add_coverage_note(
-          report, "cuda",
-          fmt::format("One allocation of {} takes most of the device. If it is a pool, its contents are not seen.",
-                      size_text(largest)));
+  for (Cause& cause : inquiry.causes) {
+    if (!cause.label.is_segment() || cause.sites.empty()) continue;
+    const auto is_here = [&cause](const Cause& part) { return part.label.is_block() && share_a_pool(part, cause); };
+    const auto piles_up_here = [&](const Cause& other) {
+      return severity_of(other) != Severity::note && other.kind != Kind::high_water &&
+             (is_here(other) || std::ranges::any_of(other.included, is_here));
+    };
+    if (const auto blocks = std::ranges::find_if(inquiry.causes, piles_up_here); blocks != inquiry.causes.end()) {
+      include(*blocks, std::exchange(cause, {}));
+      continue;
+    }
+    weigh_segments(cause, inquiry.profile);
+    if (cause.waste != Waste::rising_sizes || severity_of(cause) == Severity::note) continue;
+    for (Cause& other : inquiry.causes) {
+      if (other.kind != Kind::high_water || !is_here(other)) continue;
+      other.is_repeat = true;
+      cause.included.push_back(std::exchange(other, {}));
     }
   }
+  std::erase_if(inquiry.causes, [](const Cause& cause) { return cause.sites.empty(); });
 }
 
 }  // namespace gpuleak

@@ -1,8 +1,9 @@
-#include "report/verdict/probes.h"
-
+// What the readings around single calls say about one device's growth.
 #include <algorithm>
 #include <map>
 #include <set>
+
+#include "report/verdict/cause.h"
 
 namespace gpuleak {
 namespace {
@@ -10,7 +11,8 @@ namespace {
 constexpr uint64_t kFewestProbes = 3;
 
 struct Tally {
-  uint64_t probes = 0, stack = 0;
+  uint64_t probes = 0;
+  SiteId site = 0;
   double kept = 0, most = 0;
 
   double mean() const { return probes == 0 ? 0 : kept / static_cast<double>(probes); }
@@ -24,19 +26,19 @@ void collect_stacks(const Cause& cause, const Sites& sites, std::set<uint64_t>& 
 
 }  // namespace
 
-ProbeResults read_probes(Evidence& evidence, int8_t device, const std::vector<Cause*>& traced_leaks) {
+ProbeResults read_probes(Profile& profile, int8_t device, const std::vector<Cause*>& traced_leaks) {
   std::set<uint64_t> leaking;
-  for (const Cause* leak : traced_leaks) collect_stacks(*leak, evidence.sites, leaking);
+  for (const Cause* leak : traced_leaks) collect_stacks(*leak, profile.sites, leaking);
 
   std::map<std::string, ByNovelty> calls;
-  for (SiteId id = 1; id <= evidence.sites.count(); ++id) {
-    const Site& site = evidence.sites[id];
+  for (SiteId id = 1; id <= profile.sites.count(); ++id) {
+    const Site& site = profile.sites[id];
     if (site.key.measure != Measure::probes || site.key.device != device || leaking.contains(site.key.stack)) continue;
-    Tally& tally = calls[evidence.stacks.hooked_call(site.key.stack)][site.key.detail % 3];
+    Tally& tally = calls[profile.stacks.hooked_call(site.key.stack)][static_cast<size_t>(site.key.novelty) % 3];
     const auto kept = static_cast<double>(site.kept);
     tally.probes += site.live.objects;
     tally.kept += kept;
-    if (tally.stack == 0 || kept > tally.most) std::tie(tally.stack, tally.most) = std::pair(site.key.stack, kept);
+    if (tally.site == 0 || kept > tally.most) std::tie(tally.site, tally.most) = std::pair(id, kept);
   }
 
   // What one call takes and another gives back, as a load and an unload do, is not kept.
@@ -56,7 +58,7 @@ ProbeResults read_probes(Evidence& evidence, int8_t device, const std::vector<Ca
       if (tally.probes < kFewestProbes || mean <= (results.largest ? results.largest->bytes : 0) || comes_back)
         continue;
       const bool only_on_new_threads = &tally != &repeated && repeated.mean() < mean / 2;
-      results.largest = {call,         tally.stack,         mean,
+      results.largest = {call,         tally.site,          mean,
                          tally.probes, only_on_new_threads, &tally == &first && first_of_kind.mean() < mean / 2};
     }
   }

@@ -1,8 +1,9 @@
-#include "report/verdict/wandering.h"
-
+// Tells a level that only wanders, as a queue's or a collector's does, from one that climbs.
 #include <algorithm>
 #include <array>
 #include <cmath>
+
+#include "report/verdict/estimate.h"
 
 namespace gpuleak {
 namespace {
@@ -10,9 +11,9 @@ namespace {
 // The lowest level in each window, which leaves temporaries out.
 class Troughs {
  public:
-  Troughs(const Series& series, const Timeline& timeline, size_t from, size_t to, double window) {
+  Troughs(const Series& series, const Clock& clock, size_t from, size_t to, double window) {
     for (size_t slot = from; slot < to;) {
-      const size_t next = std::max(timeline.slot_at(timeline[slot].share() + window) + 1, slot + 1);
+      const size_t next = std::max(clock.slot_at(clock[slot].position + window) + 1, slot + 1);
       if (next > to && !levels_.empty()) break;  // a short window may hold no trough
       levels_.push_back(
           std::ranges::min_element(series.begin() + slot, series.begin() + std::min(next, to), {}, &Sample::low)->low);
@@ -52,27 +53,34 @@ class Troughs {
 
 }  // namespace
 
-bool only_wanders(const Series& series, const Growth& growth, const Dips& dips, const Timeline& timeline) {
+bool only_wanders(const Series& series, const Estimate& growth, const Dips& dips, const Clock& clock) {
   constexpr double kOverFalls = 2.5, kWellOverFalls = 4, kFarOverFalls = 12, kOverTooth = 1.5;
   if (!dips.any) return false;
   const size_t end = growth.floor.levels.size() - 1;
-  const double span = timeline[end].share() - timeline[growth.warm].share();
+  const double span = clock[end].position - clock[growth.warm].position;
   const double grown = growth.floor.at(growth.last) - growth.floor.before(growth.warm);
 
   // A sawtooth's last tooth may be its longest.
-  if (timeline[growth.last].share() - timeline[growth.warm].share() < kOverTooth * dips.longest) return true;
+  if (clock[growth.last].position - clock[growth.warm].position < kOverTooth * dips.longest) return true;
+
+  // So may a pass that has piled up as much before, kept it for a while, and let it go.
+  for (size_t slot = 0, from = 0; 4 * (growth.floor.at(slot) - growth.floor.before(growth.first)) < growth.grown();
+       ++slot) {
+    if (2 * (series[slot].low - growth.floor.at(slot)) < growth.grown()) from = slot + 1;
+    if (from <= slot && clock.between(from, slot + 1) > kParameters.least_of_run) return true;
+  }
 
   // One or two falls are events, such as the end of a load. More are the site's habit.
-  const Troughs whole_run(series, timeline, 0, end, 1.0 / 64);
+  const Troughs whole_run(series, clock, 0, end, 1.0 / 64);
   if (whole_run.falls() == 0 || (whole_run.falls() <= 2 && (dips.longest < 0.03 || growth.windows_risen >= 15)))
-    return grown <= kOverFalls * Troughs(series, timeline, growth.warm, end, span / 16).largest_fall();
+    return grown <= kOverFalls * Troughs(series, clock, growth.warm, end, span / 16).largest_fall();
   if (grown > kFarOverFalls * whole_run.largest_fall()) return false;
   // A walk stays away from its floor for long. Noise on top of a leak keeps coming back to it.
   if (dips.longest < span / 5 && grown > kWellOverFalls * whole_run.largest_fall() && growth.windows_risen >= 10)
     return false;
   return std::ranges::none_of(
       std::array{span / 16, span / 8, std::max(span / 32, 1.05 * dips.longest)},
-      [&](double window) { return Troughs(series, timeline, growth.warm, end, window).climb_steadily(); });
+      [&](double window) { return Troughs(series, clock, growth.warm, end, window).climb_steadily(); });
 }
 
 }  // namespace gpuleak

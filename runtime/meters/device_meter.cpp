@@ -6,94 +6,72 @@
 
 #include <algorithm>
 #include <bit>
-#include <csignal>
+#include <cstdio>
 #include <cstdlib>
-#include <cstring>
-#include <utility>
 
+#include "runtime/meters/memory_calls.h"
+#include "runtime/meters/metered_device.h"
+#include "runtime/record/own_thread.h"
 #include "runtime/record/recorder.h"
-#include "runtime/support/system.h"
+#include "support/backoff.h"
 
 namespace gpuleak {
-
-MeterSignals meter_signals;
-
 namespace {
 
-constexpr uint64_t kShortestGap = 4'000'000, kLongestGap = 5'000'000'000, kReadingsPerAge = 200;
-constexpr uint64_t kGapPerCost = 25;
+// The meter may itself be waiting for a lock that the waiting thread holds.
 constexpr uint64_t kLongestWait = 300'000'000;
-constexpr int kRisesThatMeanGrowth = 3;
 
-struct Device {
-  std::atomic<bool> watched;
-  Uuid uuid;
-  std::atomic<NvmlDevice> handle;
-  std::atomic<bool> has_process_figure;
-  bool searched, has_graphics;
-  uint64_t total, highest;
-  std::atomic<uint64_t> recent_rises;  // a bit for each of the last readings
+enum class Stage : uint8_t { unused, context_expected, context_under_way, watched };
+
+struct Device : MeteredDevice {
+  std::atomic<Stage> stage;
+  Uuid uuid{};
+  bool was_searched = false;
+  std::atomic<bool> is_occupied;  // before this process came
 };
 
-struct {
+constinit struct {
   std::array<Device, 128> devices;
-  std::atomic<bool> started, wants_graphics, stopping;
+  std::atomic<bool> started, has_nvml, has_ended, wants_graphics, stopping;
   std::atomic<bool> in_nvml;  // whoever sets it may read
-  std::atomic<int> forks;
-  uint64_t graphics_rounds, unsettled_rounds;
-} meter;
+  std::atomic<int> forks, thread_id;
+  std::atomic<uint32_t> wakeups;
+  uint64_t graphics_rounds;
+} meter{};
 
-void sleep_ns(uint64_t length) {
-  const timespec time{static_cast<time_t>(length / 1'000'000'000), static_cast<long>(length % 1'000'000'000)};
-  syscall(SYS_nanosleep, &time, nullptr);
-}
+int8_t number_of(const Device& device) { return static_cast<int8_t>(&device - meter.devices.data()); }
 
-// The wait is bounded: the meter may itself be waiting for a lock that this thread holds.
 void wait_for_reader() {
-  for (uint64_t waited = 0; meter.in_nvml && waited < kLongestWait; waited += 200'000) sleep_ns(200'000);
+  wait_until(kLongestWait, [] { return !meter.in_nvml; });
 }
 
-class Reading {
- public:
-  Reading() : mine_(!meter.in_nvml.exchange(true)) {}
-  Reading(const Reading&) = delete;
-  Reading& operator=(const Reading&) = delete;
-  ~Reading() {
-    if (mine_) meter.in_nvml = false;
-  }
-  explicit operator bool() const { return mine_ && meter.forks == 0 && !meter.stopping; }
-
- private:
-  bool mine_;
-};
-
-uint32_t count_calls(std::atomic<uint32_t> MeterSignals::Calls::*which) {
-  uint32_t count = 0;
-  for (MeterSignals::Calls& calls : meter_signals.calls) count += calls.*which;
-  return count;
+void wake_meter() {
+  ++meter.wakeups;
+  wake_all(meter.wakeups);
 }
 
-bool no_call_since(uint32_t ended_before) { return count_calls(&MeterSignals::Calls::begun) == ended_before; }
-
-Event reading_of(Meter kind, int8_t device, uint64_t bytes) {
-  return {.bytes = bytes, .detail = static_cast<uint32_t>(kind), .op = Op::meter, .device = device};
+template <class Work>
+void use_nvml(Work work) {
+  if (meter.in_nvml.exchange(true)) return;
+  if (meter.forks == 0) work();
+  meter.in_nvml = false;
 }
 
-void write(Meter kind, int8_t device, uint64_t bytes) { record(reading_of(kind, device, bytes)); }
-
-bool is_growing(const Device& device) { return std::popcount(device.recent_rises.load()) >= kRisesThatMeanGrowth; }
-
-void find_cuda_device(Device& device) {
-  device.searched = true;
+bool find_cuda_device(Device& device) {
+  if (std::exchange(device.was_searched, true)) return device.handle != nullptr;
   NvmlDevice handle = find_device(device.uuid);
-  if (handle == nullptr) return note(NoteCode::no_meter, "NVML does not know the device's UUID");
+  if (handle == nullptr) {
+    note(NoteCode::no_meter, "NVML does not know the device's UUID");
+    return false;
+  }
   note_device_name(handle);
-  for (size_t index = kFirstGlDevice; index < meter.devices.size(); ++index) {
-    if (meter.devices[index].handle != handle) continue;
-    meter.devices[index].handle = nullptr;
-    write(Meter::device_total, static_cast<int8_t>(index), 0);  // it has a CUDA ordinal from now on
+  for (Device& other : std::span(meter.devices).subspan(kFirstGlDevice)) {
+    if (other.handle != handle) continue;
+    other.handle = nullptr;  // it has a CUDA ordinal from now on
+    record({.op = Op::meter, .device = number_of(other), .meter = Meter::device_total});
   }
   device.handle = handle;
+  return true;
 }
 
 // GL does not say which GPU it is on, but NVML lists the process there.
@@ -102,44 +80,41 @@ void find_graphics_devices() {
     NvmlDevice handle = device_at(index);
     if (handle == nullptr) return;
     if (std::ranges::any_of(meter.devices, [handle](const Device& known) { return known.handle == handle; }) ||
-        !process_use(handle).graphics)
+        ProcessList(handle, ListKind::graphics).bytes_of(getpid()) == 0)
       continue;
     note_device_name(handle);
     meter.devices[kFirstGlDevice + index].handle = handle;
+    meter.devices[kFirstGlDevice + index].stage = Stage::watched;
   }
 }
 
-// Returns whether the reading was settled.
-bool read_device(Device& device, int8_t number) {
-  const uint32_t ended_before = count_calls(&MeterSignals::Calls::ended);
-  const ProcessUse own = process_use(device.handle);
-  const DeviceUse all = device_use(device.handle);
-  if (device.total != all.total && all.total != 0) write(Meter::device_total, number, device.total = all.total);
-  if (own.graphics && !std::exchange(device.has_graphics, true)) write(Meter::graphics, number, 1);
-  if (own.bytes != 0) record_reading(reading_of(Meter::process, number, own.bytes), no_call_since, ended_before);
-  device.has_process_figure = device.has_process_figure || own.bytes != 0;
-  if (all.total != 0 && device.has_process_figure) {
-    write(Meter::device_used, number, all.used);
-  } else if (all.total != 0) {
-    record_reading(reading_of(Meter::device_used, number, all.used), no_call_since, ended_before);
+// The list counts only if it was whole before the program went on to make its context.
+void look_before_contexts() {
+  for (Device& device : meter.devices) {
+    if (device.stage != Stage::context_expected) continue;
+    use_nvml([&device] {
+      std::optional<ProcessList> list;
+      if (find_cuda_device(device)) {
+        device.is_occupied = device_use(device.handle).used != 0;
+        list.emplace(device.handle, ListKind::compute);
+      }
+      Stage stage = Stage::context_expected;
+      if (device.stage.compare_exchange_strong(stage, Stage::context_under_way) && list)
+        device.own_entry.see_before_context(*list);
+    });
   }
-
-  const uint64_t figure = device.has_process_figure ? own.bytes : all.used;
-  device.recent_rises = device.recent_rises << 1 | (figure > device.highest ? 1 : 0);
-  device.highest = std::max(device.highest, figure);
-  return no_call_since(ended_before);
 }
 
 void read_devices() {
-  if (meter.wants_graphics && std::has_single_bit(++meter.graphics_rounds)) find_graphics_devices();
-  bool settled = true;
   for (Device& device : meter.devices) {
-    if (device.watched && !device.searched) find_cuda_device(device);
-    if (device.handle != nullptr)
-      settled = read_device(device, static_cast<int8_t>(&device - meter.devices.data())) && settled;
+    if (device.stage != Stage::watched) continue;
+    use_nvml([&device] {
+      if (number_of(device) < kFirstGlDevice ? find_cuda_device(device) : device.handle != nullptr)
+        device.read(number_of(device), meter.wants_graphics);
+    });
+    look_before_contexts();
   }
-  meter.unsettled_rounds = settled ? 0 : meter.unsettled_rounds + 1;
-  meter_signals.growing = std::ranges::any_of(meter.devices, is_growing);
+  meter_is_growing = !meter.stopping && std::ranges::any_of(meter.devices, &Device::is_growing);
 }
 
 // After its main thread's pthread_exit a process lives on until its last thread ends, which must not be this one.
@@ -149,35 +124,50 @@ bool is_last_thread() {
          errno == ENOENT;
 }
 
+// The last reading is the meter thread's too, so that an exit from a signal handler never enters NVML.
 void stop_at_exit() {
   const OwnWork own_work;
-  if (!meter.started || meter.stopping) return;
-  wait_for_reader();
-  if (const Reading reading; reading && meter_signals.running) read_devices();
-  meter.stopping = true;
-  meter_signals.growing = meter_signals.starved = false;
-  wait_for_reader();
+  if (!meter.started || meter.stopping.exchange(true)) return;
+  meter_is_growing = false;
+  wake_meter();
+  if (!this_thread.is_ours) wait_until(3 * kLongestWait, [] { return meter.has_ended.load(); });
+}
+
+// A slow NVML gets a growing share of rest. But while a figure rises, it may spend a few seconds on seeing how.
+Pacing pacing_at(uint64_t age, uint64_t spent) {
+  constexpr uint64_t kSecond = 1'000'000'000, kCredit = 3 * kSecond, kAgePerCredit = 50;
+  const bool hurries =
+      spent < kCredit + age / kAgePerCredit && std::ranges::any_of(meter.devices, &Device::rose_lately);
+  return {4'000'000, 5 * kSecond, 200, hurries ? 0 : std::clamp<uint64_t>(age / (2 * kSecond), 2, 25)};
+}
+
+void take_readings() {
+  const uint64_t started = clock_ns(CLOCK_MONOTONIC);
+  Backoff backoff;
+  for (uint64_t spent = 0; is_recording() && !is_last_thread();) {
+    const uint32_t wakeups = meter.wakeups;
+    const bool is_last = meter.stopping;
+    look_before_contexts();
+    const uint64_t began = clock_ns(CLOCK_MONOTONIC);
+    read_devices();
+    if (is_last) return;
+    const uint64_t took = clock_ns(CLOCK_MONOTONIC) - began;
+    if (meter.wants_graphics && std::has_single_bit(++meter.graphics_rounds)) use_nvml(find_graphics_devices);
+    wait_for_change(meter.wakeups, wakeups, backoff.gap_after(pacing_at(began - started, spent += took), began, took));
+  }
 }
 
 void* run(void*) {
-  this_thread.busy = this_thread.in_own_work = true;
+  meter.thread_id = static_cast<int>(syscall(SYS_gettid));
+  this_thread.is_ours = true;
+  this_thread.own_work = mark_frame();
   syscall(SYS_prctl, PR_SET_NAME, "gpuleak-meter");
-  meter_signals.running = load_nvml();
+  meter.has_nvml = load_nvml();
   // Handlers run in reverse, so this one comes before NVML's own.
-  if (meter_signals.running) std::atexit(stop_at_exit);
+  if (meter.has_nvml) std::atexit(stop_at_exit);
   meter.in_nvml = false;
-  const uint64_t started = clock_ns(CLOCK_MONOTONIC);
-  uint64_t last_took = 0;
-  while (meter_signals.running && !meter.stopping && is_recording() && !is_last_thread()) {
-    const uint64_t before = clock_ns(CLOCK_MONOTONIC);
-    if (const Reading reading; reading) {
-      read_devices();
-      meter_signals.starved = meter.unsettled_rounds >= 2;
-    }
-    // The lesser of two, since one slow reading may only mean that this thread was kept waiting.
-    const uint64_t took = clock_ns(CLOCK_MONOTONIC) - before, cost = std::min(took, std::exchange(last_took, took));
-    sleep_ns(std::clamp(std::max((before - started) / kReadingsPerAge, kGapPerCost * cost), kShortestGap, kLongestGap));
-  }
+  if (meter.has_nvml) take_readings();
+  meter.has_ended = true;
   return nullptr;
 }
 
@@ -195,58 +185,85 @@ void prepare_for_forks() {
       [] { --meter.forks; },
       [] {
         std::memset(static_cast<void*>(&meter), 0, sizeof meter);
-        std::memset(static_cast<void*>(&meter_signals), 0, sizeof meter_signals);
+        meter_is_growing = false;
+        forget_memory_calls_after_fork();
       });
 }
 
-void start() {
-  if (meter.started.exchange(true)) return;
-  prepare_for_forks();
-  meter.in_nvml = true;  // until NVML is loaded
-  sigset_t all, before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-  if (pthread_t thread; pthread_create(&thread, &attributes, run, nullptr) != 0) {
-    note(NoteCode::no_meter, "its thread could not be started");
-    meter.in_nvml = false;
+// Tells the meter's own slowness from a busy machine's, which delays an untraced program just as much.
+class MeterProgress {
+ public:
+  bool is_kept_waiting() {
+    if (meter.thread_id == 0) return true;
+    // The kernel's name for another thread's processor time.
+    const auto clock = static_cast<clockid_t>(~static_cast<unsigned>(meter.thread_id) << 3 | 6);
+    if (const uint64_t used = clock_ns(clock); std::exchange(used_, used) != used) return false;
+    std::array<char, 64> text{};
+    std::snprintf(text.data(), text.size(), "/proc/thread-self/../%d/stat", meter.thread_id.load());
+    const size_t size = Descriptor(text.data(), O_RDONLY).read(text.data(), text.size());
+    return std::string_view(text.data(), size).find(") R ") != std::string_view::npos;
   }
-  pthread_attr_destroy(&attributes);
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-}
+
+ private:
+  uint64_t used_ = 0;
+};
 
 }  // namespace
 
-bool is_watched(int8_t device) {
-  return device < 0 || device >= kFirstGlDevice || meter.devices[device].watched.load(std::memory_order_relaxed);
+void start_meter() {
+  if (meter.started.exchange(true)) return;
+  prepare_for_forks();
+  meter.in_nvml = true;  // until NVML is loaded
+  if (start_own_thread(run)) return;
+  note(NoteCode::no_meter, "its thread could not be started");
+  meter.in_nvml = false;
+  meter.has_ended = true;
 }
 
-void watch_cuda_device(int8_t device, const Uuid& uuid) {
-  meter.devices[device].uuid = uuid;
-  meter.devices[device].watched = true;
-  start();
+bool is_watched(int8_t device) {
+  return device < 0 || device >= kFirstGlDevice ||
+         meter.devices[device].stage.load(std::memory_order_relaxed) == Stage::watched;
+}
+
+void expect_context(int8_t number, const Uuid& uuid) {
+  constexpr uint64_t kPatience = 12'000'000, kLongestNap = 1'500'000;
+  Device& device = meter.devices[number];
+  if (device.stage != Stage::unused) return;
+  device.uuid = uuid;
+  Stage stage = Stage::unused;
+  if (!device.stage.compare_exchange_strong(stage, Stage::context_expected)) return;
+  start_meter();
+  wake_meter();
+  MeterProgress progress;
+  uint64_t waited = 0, last = clock_ns(CLOCK_MONOTONIC);
+  wait_until(kLongestWait, [&] {
+    const uint64_t now = clock_ns(CLOCK_MONOTONIC), nap = now - std::exchange(last, now);
+    if (device.stage != Stage::context_expected || meter.has_ended) return true;
+    // Among others, the list is all that will tell this process from them. Alone, it can do without.
+    return !device.is_occupied && !progress.is_kept_waiting() && (waited += std::min(nap, kLongestNap)) >= kPatience;
+  });
+  device.stage.compare_exchange_strong(stage = Stage::context_expected, Stage::context_under_way);
+}
+
+void watch_cuda_device(int8_t number, const Uuid& uuid) {
+  Device& device = meter.devices[number];
+  if (device.stage == Stage::unused) device.uuid = uuid;
+  device.stage = Stage::watched;
+  start_meter();
+  wake_meter();
 }
 
 void watch_graphics() {
-  if (!meter.wants_graphics.load(std::memory_order_relaxed) && !meter.wants_graphics.exchange(true)) start();
-}
-
-void read_meters_now() {
-  if (const Reading reading; reading && meter_signals.starved.exchange(false)) read_devices();
+  if (!meter.wants_graphics.load(std::memory_order_relaxed) && !meter.wants_graphics.exchange(true)) start_meter();
 }
 
 size_t read_growing_figures(std::span<Figure> figures) {
   if (meter.forks != 0 || meter.stopping) return 0;
+  const SignalsDeferred deferred;  // NVML has locks
   size_t count = 0;
-  for (const Device& device : meter.devices) {
-    NvmlDevice handle = device.handle;
-    if (handle == nullptr || !is_growing(device) || count == figures.size()) continue;
-    const bool wide = !device.has_process_figure;
-    figures[count++] = {static_cast<int8_t>(&device - meter.devices.data()), wide,
-                        wide ? device_use(handle).used : process_use(handle).bytes};
-  }
+  for (const Device& device : meter.devices)
+    if (device.handle != nullptr && device.is_growing() && count < figures.size())
+      if (const auto figure = device.read_quickly(number_of(device))) figures[count++] = *figure;
   return count;
 }
 

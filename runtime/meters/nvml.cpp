@@ -9,7 +9,7 @@
 
 #include "runtime/process/modules.h"
 #include "runtime/record/recorder.h"
-#include "runtime/support/page_vector.h"
+#include "support/page_vector.h"
 
 namespace gpuleak {
 namespace {
@@ -30,21 +30,20 @@ bool bind(Pointer& function, const Module& library, const char* name) {
   return (function = reinterpret_cast<Pointer>(library.find_symbol(name))) != nullptr;
 }
 
-// With MIG or several contexts a process can be listed more than once.
-uint64_t bytes_listed(ListProcesses list, NvmlDevice device) {
-  std::array<nvmlProcessInfo_t, 16> few;
-  PageVector<nvmlProcessInfo_t> many;
-  nvmlProcessInfo_t* entries = few.data();
-  unsigned count = few.size();
-  nvmlReturn_t status = list == nullptr ? NVML_ERROR_NOT_SUPPORTED : list(device, &count, entries);
-  if (status == NVML_ERROR_INSUFFICIENT_SIZE && many.make_room(count += few.size()))
-    status = list(device, &count, entries = many.begin());
-  if (status != NVML_SUCCESS) return 0;
-  const auto pid = static_cast<unsigned>(getpid());
-  uint64_t bytes = 0;
-  for (const nvmlProcessInfo_t& entry : std::span(entries, count))
-    if (entry.pid == pid && entry.usedGpuMemory != ~0ULL) bytes = std::max<uint64_t>(bytes, entry.usedGpuMemory);
-  return bytes;
+// Drivers 535.43 to 535.86 write entries of 32 bytes, whatever the header says. In zeroed room that shows, as a pid of
+// 0 where the second entry should be, or as something beyond the last.
+constexpr size_t kNarrowEntry = sizeof(nvmlProcessInfo_t), kWideEntry = 32;
+
+nvmlProcessInfo_t entry_at(const char* room, size_t offset) {
+  nvmlProcessInfo_t entry;
+  std::memcpy(&entry, room + offset, sizeof entry);
+  return entry;
+}
+
+size_t entry_size(const char* room, size_t count) {
+  const bool spills =
+      std::any_of(room + count * kNarrowEntry, room + count * kWideEntry, [](char byte) { return byte != 0; });
+  return spills || (count > 1 && entry_at(room, kNarrowEntry).pid == 0) ? kWideEntry : kNarrowEntry;
 }
 
 }  // namespace
@@ -103,10 +102,33 @@ void note_device_name(NvmlDevice device) {
     note(NoteCode::device_name, name.data());
 }
 
-// Each list gives all of the process's memory, so they are not added.
-ProcessUse process_use(NvmlDevice device) {
-  const uint64_t graphics = bytes_listed(nvml.graphics, device);
-  return {std::max(bytes_listed(nvml.compute, device), graphics), graphics != 0};
+ProcessList::ProcessList(NvmlDevice device, ListKind kind) {
+  const ListProcesses list = kind == ListKind::compute ? nvml.compute : nvml.graphics;
+  alignas(nvmlProcessInfo_t) std::array<char, kFew * kWideEntry> little_room{};
+  PageVector<char> much_room;
+  char* room = little_room.data();
+  unsigned count = kFew;
+  const auto ask = [&] { return list(device, &count, reinterpret_cast<nvmlProcessInfo_t*>(room)); };
+  nvmlReturn_t status = list == nullptr ? NVML_ERROR_NOT_SUPPORTED : ask();
+  if (status == NVML_ERROR_INSUFFICIENT_SIZE && much_room.make_room((count += kFew) * kWideEntry) &&
+      many_.make_room(count)) {
+    room = much_room.begin();
+    status = ask();
+  }
+  if (status != NVML_SUCCESS) return;
+  entries_ = {count <= kFew ? few_.data() : many_.begin(), size_t{0}};
+  const size_t size = entry_size(room, count);
+  for (size_t index = 0; index < count; ++index) {
+    const nvmlProcessInfo_t entry = entry_at(room, index * size);
+    if (!lists(entry.pid)) (entries_ = {entries_.data(), entries_.size() + 1}).back() = {entry.pid, 0};
+    ListedProcess& own = entries_[find(entry.pid) - entries_.data()];
+    if (entry.usedGpuMemory != ~0ULL) own.bytes = std::max<uint64_t>(own.bytes, entry.usedGpuMemory);
+  }
+}
+
+const ListedProcess* ProcessList::find(uint32_t pid) const {
+  const auto found = std::ranges::find(entries(), pid, &ListedProcess::pid);
+  return found == entries().end() ? nullptr : &*found;
 }
 
 DeviceUse device_use(NvmlDevice device) {

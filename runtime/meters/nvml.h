@@ -4,6 +4,8 @@
 #include <array>
 #include <cstdint>
 
+#include "support/page_vector.h"
+
 struct nvmlDevice_st;
 
 namespace gpuleak {
@@ -19,15 +21,37 @@ NvmlDevice find_device(const Uuid& uuid);
 NvmlDevice device_at(unsigned index);
 void note_device_name(NvmlDevice device);
 
-// 0 stands for unknown in both.
-struct ProcessUse {
-  uint64_t bytes = 0;
-  bool graphics = false;
+// In both, 0 bytes stands for unknown.
+struct ListedProcess {
+  uint32_t pid;
+  uint64_t bytes;
 };
 struct DeviceUse {
   uint64_t used = 0, total = 0;
 };
-ProcessUse process_use(NvmlDevice device);
+
+enum class ListKind : uint8_t { compute, graphics };
+
+// A process that NVML lists several times, as with MIG or several contexts, is here once. It takes milliseconds to
+// make.
+class ProcessList {
+ public:
+  ProcessList(NvmlDevice device, ListKind kind);
+
+  std::span<const ListedProcess> entries() const { return entries_; }
+  bool lists(uint32_t pid) const { return find(pid) != nullptr; }
+  uint64_t bytes_of(uint32_t pid) const { return lists(pid) ? find(pid)->bytes : 0; }
+
+ private:
+  const ListedProcess* find(uint32_t pid) const;
+
+  // Mapping memory for each reading would disturb the program's other threads.
+  static constexpr size_t kFew = 24;
+  std::array<ListedProcess, kFew> few_;
+  PageVector<ListedProcess> many_;
+  std::span<ListedProcess> entries_;
+};
+
 DeviceUse device_use(NvmlDevice device);
 
 }  // namespace gpuleak

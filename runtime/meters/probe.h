@@ -2,7 +2,7 @@
 // reading just before and just after them, which shows where the memory goes.
 #pragma once
 
-#include "runtime/format/event.h"
+#include "format/event.h"
 
 namespace gpuleak {
 

@@ -9,14 +9,15 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "runtime/options/options.h"
+#include "format/options.h"
+#include "support/rank.h"
 
 namespace gpuleak {
 namespace {
 
 constexpr size_t kLongestCommand = 64 << 10;
 
-// Shells define a getenv and setenv of their own, which do not work this early.
+// The entry itself is wanted, which getenv does not give.
 char** find_variable(std::string_view name) {
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry)
     if (std::strncmp(*entry, name.data(), name.size()) == 0 && (*entry)[name.size()] == '=') return entry;
@@ -39,14 +40,33 @@ void append_text(PageVector<char>& payload, std::string_view text) {
   for (const char letter : text) payload.push(letter);
 }
 
+// `path` has room for a Path.
+ssize_t read_mapped_path(const Module& module, char* path) {
+  const auto [start, end] = module.first_mapping();
+  std::array<char, 64> link;
+  std::snprintf(link.data(), link.size(), "/proc/self/map_files/%lx-%lx", start, end);
+  return readlink(link.data(), path, sizeof(Path) - 1);
+}
+
 }  // namespace
+
+void find_beside_library(const char* name, std::span<char> path) {
+  // The kernel's name for the mapping is absolute, and leads past any symlink.
+  const Module ours = *listed_module_at(reinterpret_cast<uintptr_t>(&find_beside_library));
+  if (read_mapped_path(ours, path.data()) <= 0) std::snprintf(path.data(), sizeof(Path), "%s", ours.path());
+  const size_t folder = file_name_of(path.data()).data() - path.data();
+  std::snprintf(&path[folder], path.size() - folder, "%s", name);
+}
 
 void read_settings(Settings& settings) {
   settings.fold_after = parse_size(variable(kFoldAfterOption.variable)).value_or(kDefaultFoldAfter);
   settings.max_trace_size = parse_size(variable(kMaxTraceSizeOption.variable)).value_or(kDefaultMaxTraceSize);
-  settings.may_map = parse_switch(variable(kNoMapOption.variable), true);
+  settings.holders = parse_switch(variable(kNoHoldersOption.variable), true);
   settings.host = parse_switch(variable(kNoHostOption.variable), true);
   settings.cupti = parse_switch(variable(kCuptiOption.variable), false);
+  settings.sample_every = parse_size(variable(kSampleEveryOption.variable)).value_or(0);
+  const char* seed = variable(kSampleSeedOption.variable);
+  settings.sample_seed = *seed == '\0' ? 0 : hash_bytes(seed, std::strlen(seed)) | 1;
   settings.rank = read_rank(variable);
   settings.run = std::strtoull(variable(kRunVariable), nullptr, 16);
 
@@ -64,23 +84,24 @@ void read_settings(Settings& settings) {
   if (relative) pass_on_absolute_folder(folder);
 }
 
-int make_folder(Path& folder) {
-  if (mkdir(folder.data(), 0700) == 0 || errno == EEXIST) return 0;
-  for (char* slash = folder.data(); (slash = std::strchr(slash + 1, '/')) != nullptr;) {
+int make_folder_of(Path& file) {
+  int error = 0;
+  for (char* slash = file.data(); (slash = std::strchr(slash + 1, '/')) != nullptr;) {
+    const bool is_last = std::strchr(slash + 1, '/') == nullptr;
     *slash = '\0';
-    mkdir(folder.data(), 0777);
+    error = mkdir(file.data(), is_last ? 0700 : 0777) == 0 || errno == EEXIST ? 0 : errno;
     *slash = '/';
   }
-  return mkdir(folder.data(), 0700) == 0 || errno == EEXIST ? 0 : errno;
+  return error;
 }
 
-bool name_trace(Path& path, const Path& folder, uint64_t started_unix_ns) {
+bool name_trace(Path& path, const Path& folder, const ProcessRecord& process) {
   utsname system{};
   uname(&system);
-  const int size =
-      std::snprintf(path.data(), path.size(), "%s/%.24s.%.32s.%d.%lx%s", folder.data(), program_invocation_short_name,
-                    system.nodename, getpid(), started_unix_ns, kTraceSuffix.data());
-  if (size + 8 >= static_cast<int>(path.size())) return false;  // with room for a temporary suffix
+  const int size = std::snprintf(path.data(), path.size(), "%s/%.24s.%.32s.%d.%lx.%016lx%s", folder.data(),
+                                 program_invocation_short_name, system.nodename, getpid(), process.started_unix_ns,
+                                 process.run, kTraceSuffix.data());
+  if (size + 16 >= static_cast<int>(path.size())) return false;  // with room for a temporary suffix
   for (char* letter = &path[std::strlen(folder.data()) + 1]; *letter != '\0'; ++letter)
     if (*letter != '.' && *letter != '-' && (*letter < 0 || std::isalnum(*letter) == 0)) *letter = '_';
   return true;
@@ -88,13 +109,7 @@ bool name_trace(Path& path, const Path& folder, uint64_t started_unix_ns) {
 
 void append_library_path(PageVector<char>& text, const Module& library) {
   // A relative name, as from dlopen("./plugin.so"), counts from a folder that the program may since have left.
-  ssize_t size = -1;
-  if (library.path()[0] != '/') {
-    const auto [start, end] = library.first_mapping();
-    std::array<char, 64> link;
-    std::snprintf(link.data(), link.size(), "/proc/self/map_files/%lx-%lx", start, end);
-    size = readlink(link.data(), text.end(), sizeof(Path) - 1);
-  }
+  const ssize_t size = library.path()[0] != '/' ? read_mapped_path(library, text.end()) : -1;
   text.resize(text.size() + (size > 0 ? size : std::string_view(library.path()).copy(text.end(), sizeof(Path) - 1)));
   text.push('\0');
 }

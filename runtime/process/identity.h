@@ -1,10 +1,10 @@
 // Who this process is, and where its trace goes.
 #pragma once
 
-#include "runtime/format/records.h"
+#include "format/records.h"
 #include "runtime/process/modules.h"
-#include "runtime/support/page_vector.h"
-#include "runtime/support/system.h"
+#include "support/page_vector.h"
+#include "support/system.h"
 
 namespace gpuleak {
 
@@ -12,20 +12,27 @@ namespace gpuleak {
 struct Settings {
   Path folder;
   bool folder_was_chosen;
-  bool host, cupti, may_map;
+  bool host, holders, cupti;
   uint64_t fold_after, max_trace_size;
+  uint64_t sample_every, sample_seed;  // 0 if not given
   uint64_t run;
   int32_t rank;
 };
 void read_settings(Settings& settings);
 
-// Creates the folder and its parents. Returns 0 or an errno.
-int make_folder(Path& folder);
+// Where there is a launcher, that does it.
+inline bool watches_own_memory(const Settings& settings) { return settings.host && settings.run == 0; }
+
+// Creates the file's folder and its parents. Returns 0 or an errno.
+int make_folder_of(Path& file);
 
 // A name that no other process image on any host has. Returns false if it does not fit.
-bool name_trace(Path& path, const Path& folder, uint64_t started_unix_ns);
+bool name_trace(Path& path, const Path& folder, const ProcessRecord& process);
 
 [[nodiscard]] bool describe_process(PageVector<char>& payload, const ProcessRecord& record);
+
+// `path` is zeroed, and longer than a Path.
+void find_beside_library(const char* name, std::span<char> path);
 
 // These append an absolute path, NUL-terminated. The vector must have room for a Path.
 void append_program_path(PageVector<char>& text);

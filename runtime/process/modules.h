@@ -1,81 +1,58 @@
-// Reads the loader's tables directly. dlsym and dladdr would take the loader's main lock, which a thread inside dlopen
-// may hold while it waits for us, and would overwrite the program's dlerror().
+// The loaded modules, as a list of our own that is read with no lock.
+//
+// dl_iterate_phdr takes a lock that glibc does not reset in a forked child, and that a parked thread can hold. So it is
+// called only after a library has come or gone, when the loader has just taken that lock itself.
 #pragma once
 
-#include <link.h>
-
-#include <cstdint>
+#include <atomic>
 #include <optional>
-#include <span>
-#include <string_view>
+
+#include "runtime/process/module.h"
 
 namespace gpuleak {
 
-// A loaded ELF object. It is valid only while that object stays loaded.
-class Module {
- public:
-  Module(uintptr_t bias, const char* path, std::span<const ElfW(Phdr)> segments)
-      : bias_(bias), path_(path), segments_(segments) {}
+// CUDA's, or one of GL's or EGL's.
+bool is_driver_name(std::string_view file_name);
 
-  uintptr_t bias() const { return bias_; }
-  const char* path() const { return path_; }  // empty for the main program
-  std::string_view file_name() const;
-  bool contains(uintptr_t address) const;
-  bool is_ours() const;
-  std::pair<uintptr_t, uintptr_t> first_mapping() const;
-
-  const uint8_t* unwind_index() const;
-  std::span<const uint8_t> build_id() const;
-  void* find_symbol(const char* name) const;
-
-  std::span<const ElfW(Dyn)> dynamic_entries() const;
-  uintptr_t dynamic_value(ElfW(Sxword) tag) const;
-
-  template <class T>
-  const T* dynamic_table(ElfW(Sxword) tag) const {
-    const uintptr_t value = dynamic_value(tag);
-    // The loader relocates these in place, except where the section is read-only.
-    return reinterpret_cast<const T*>(value != 0 && value < bias_ ? value + bias_ : value);
-  }
-
- private:
-  const ElfW(Phdr) * segment(uint32_t type) const;
-
-  uintptr_t bias_;
-  const char* path_;
-  std::span<const ElfW(Phdr)> segments_;
+struct LoadedModule : Module {
+  bool was_loaded_at_start = false;  // it is then in the global scope, and is never unloaded
+  bool is_driver = false;
 };
 
-// Takes no lock.
-Module program_module();
+// One that `visit` reads could be unloaded meanwhile, unless it was loaded at start or the loader is locked. The
+// program cannot unload a driver while it calls it.
+size_t module_slots();
+std::optional<LoadedModule> module_in_slot(size_t slot);
 
-// Visits the modules in load order until `visit` returns true. Never call it with a lock of ours held.
 template <class Visit>
 bool any_module(Visit visit) {
-  const auto callback = [](dl_phdr_info* info, size_t, void* context) -> int {
-    return (*static_cast<Visit*>(context))(
-        Module(info->dlpi_addr, info->dlpi_name, {info->dlpi_phdr, info->dlpi_phnum}));
-  };
-  return dl_iterate_phdr(callback, &visit) != 0;
+  for (size_t slot = 0, count = module_slots(); slot < count; ++slot)
+    if (const auto module = module_in_slot(slot); module && visit(*module)) return true;
+  return false;
 }
 
+// For an address that is in use.
 std::optional<Module> module_at(uintptr_t address);
-bool is_our_address(uintptr_t address);
+std::optional<LoadedModule> listed_module_at(uintptr_t address);
 
-// The first definition after this library's, including those in libraries loaded with RTLD_LOCAL.
+// The first function of that name after this library's, among the modules that were loaded at start.
 void* next_definition(const char* name);
 
-// Such a module is in the global scope, and is never unloaded.
-bool was_loaded_at_start(const Module& module);
+std::optional<LoadedModule> python_module();
 
-struct LoadCounts {
-  uint64_t loads = 0;
-  uint64_t unloads = 0;
+bool was_preloaded(const LoadedModule& module);
+
+// Brings the list up to date. The loader must be locked.
+struct ModuleChanges {
+  std::span<const uint16_t> new_slots;  // in load order
+  bool has_unloaded = false;
 };
-LoadCounts load_counts();
+ModuleChanges update_modules();
 
-// Changes whenever a library has been unloaded, and so whenever what is cached by address may be wrong.
-uint64_t address_generation();
-void start_address_generation();
+// The first changes with the list. The second changes when a library has been unloaded, and so when what is cached by
+// address may be wrong.
+inline std::atomic<uint64_t> list_changes, unloads;
+inline uint64_t list_generation() { return list_changes.load(std::memory_order_acquire); }
+inline uint64_t address_generation() { return unloads.load(std::memory_order_acquire); }
 
 }  // namespace gpuleak

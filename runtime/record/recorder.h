@@ -1,63 +1,60 @@
-// The process's one trace. Nothing here throws, aborts or waits for the program; when it cannot go on it says so once,
-// marks the trace, and from then on ignores what it is given. A forked child starts a trace of its own.
+// The process's one trace. Nothing here throws, aborts, or takes a lock that another thread could strand. When it
+// cannot go on it says so once, marks the trace, and from then on ignores what it is given.
 #pragma once
 
 #include <string_view>
 
-#include "runtime/format/event.h"
-#include "runtime/format/records.h"
-#include "runtime/format/young.h"
-#include "runtime/support/lossy_cache.h"
+#include "runtime/record/hook_scope.h"
+#include "runtime/record/process_state.h"
 
 namespace gpuleak {
 
 // Opens the trace at once if the user chose a folder, so that a process with no events still shows as traced.
 void start_recording();
 
-struct Settings;
-const Settings& recording_settings();
+// Call it while the process may still make files in the trace folder, if it is about to lose that right.
+void secure_recording();
 
-bool is_recording();
-bool has_trace();
-bool was_forked();
-
-// How many events have been written, modulo 2^32.
-uint32_t events_written();
-
-// Fills in the time, the thread and its work, and writes the event.
-void record(Event event);
-// The same for a meter's reading. It asks `is_settled(since)` under the lock, so that no call's event can slip in
-// between.
-void record_reading(Event event, bool (*is_settled)(uint32_t), uint32_t since);
-
-// For an event that has been waiting, and has its time and thread already.
-void record_as_it_is(const Event& event);
-uint64_t trace_time(uint64_t monotonic_ns);
-
-// Null until it has been opened, and if it cannot be.
-YoungTable* young_table();
-YoungTable* open_young_table();
-
-// Leaves the trace as small as it can be. Recording goes on.
+// Writes out all that is waiting. Recording goes on.
 void settle_trace();
 
+inline bool is_recording() {
+  const ProcessState* state = process_state();
+  return state != nullptr && state->phase.load(std::memory_order_relaxed) != Phase::stopped;
+}
+inline bool has_trace() { return is_recording() && process_state()->phase == Phase::recording; }
+
+// What an event that ends something has as its `began`, if this is asked before its call.
+inline uint64_t newest_sequence() {
+  const ProcessState& state = *process_state();
+  const EventBuffer* buffer = state.buffer.load(std::memory_order_acquire);
+  return buffer != nullptr ? buffer->sequence.load(std::memory_order_acquire) : state.direct.sequence();
+}
+
+// Fills in the number, the time, the thread and its work, and writes the event.
+void record(Event&& event);
+inline void record(const Event& event) { record(Event(event)); }
+
+// Writes a record that is no event and no definition.
+void write_record(RecordType type, Bytes payload);
+
+// Told of each event once it is written, and of those that only pass through the table of recent allocations.
+inline std::atomic<void (*)(const Event&)> event_observer;
+inline void observe(const Event& event) {
+  if (const auto observer = event_observer.load(std::memory_order_relaxed)) observer(event);
+}
+
 // Definitions are written once, before the first record that uses their id.
-bool is_defined(uint64_t id);
 void define(RecordType type, Bytes payload);
-
-// From the hash of a raw stack to its id in this trace.
-using StackIds = LossyCache<16384>;
-StackIds& stack_ids();
-
-// Zeroed memory, which a forked child finds zeroed again.
-inline constexpr size_t kFreshBytes = 64;
-void* fresh_in_each_process();
-
-uint64_t resident_bytes_of_tracer();
-
 void note(NoteCode code, std::string_view subject);
 
-// Counts a launch, a draw or a wait, and now and then writes a pulse.
-void record_work(uint32_t amount);
+// Stacks that were defined in an earlier generation may have been dropped from the trace.
+inline uint64_t stack_generation() {
+  const EventBuffer* buffer = process_state()->buffer.load(std::memory_order_acquire);
+  return buffer != nullptr ? buffer->stack_generation.load(std::memory_order_relaxed) : 0;
+}
+
+// Counts launches, draws and waits, and now and then writes a pulse, for which it asks which device has the work.
+void record_work(uint32_t calls, uint32_t waited_ms = 0, int8_t (*device)() = nullptr);
 
 }  // namespace gpuleak

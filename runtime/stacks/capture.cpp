@@ -11,31 +11,41 @@ namespace gpuleak {
 namespace {
 
 template <class Visitor>
-[[gnu::noinline]] void walk_native(Visitor& visitor, StackLesson* lesson = nullptr) {
+[[gnu::noinline]] void walk_native(Visitor& visitor, MemoBuilder* memo = nullptr) {
   NativeWalker native;
   size_t count = 0;
-  for (uintptr_t pc = 0; (pc = native.next(lesson)) != 0;) {
+  for (uintptr_t pc = 0; (pc = native.next(memo)) != 0;) {
     if (is_our_address(pc)) continue;
     if (++count > kMaxNativeFrames) return visitor.truncated();
     visitor.native(pc);
   }
 }
 
-template <class Visitor>
-void walk_python(Visitor& visitor) {
+// The user's lines are the outermost, so a stack that is too deep loses its middle. Returns whether it did.
+bool skip_to_outer_frames(PythonWalker& python) {
+  size_t left = 0;
+  PythonFrame frame;
+  for (PythonWalker ahead = python; ahead.next(frame);) ++left;
+  for (size_t at = kOuterPythonFrames; at < left; ++at) python.next(frame);
+  return left > kOuterPythonFrames;
+}
+
+constexpr size_t kInnerPythonFrames = kMaxPythonFrames - kOuterPythonFrames;
+
+PythonStack hash_python(uint64_t hash) {
   PythonWalker python;
-  size_t count = 0;
-  for (PythonFrame frame; python.next(frame);) {
-    if (++count > kMaxPythonFrames) return visitor.truncated();
-    visitor.python(frame);
-  }
+  if (!python.has_frames()) return {hash};
+  const PythonStack inner = python.hash_frames(hash, kInnerPythonFrames);
+  if (inner.frames < kInnerPythonFrames) return inner;
+  const bool is_cut = skip_to_outer_frames(python);
+  const PythonStack outer = python.hash_frames(mix(inner.hash, is_cut ? 1 : 0), kOuterPythonFrames);
+  return {outer.hash, inner.frames + outer.frames, inner.is_importing || outer.is_importing};
 }
 
 struct Hasher {
   uint64_t hash;
 
   void native(uintptr_t pc) { hash = mix(hash, pc); }
-  void python(const PythonFrame& frame) { hash = mix(hash, frame.hash()); }
   void truncated() { hash = mix(hash, 1); }
 };
 
@@ -58,16 +68,24 @@ class Describer {
   void native(uintptr_t pc) {
     if (!module_ || !module_->contains(pc)) {
       module_ = module_at(pc);
-      module_id_ = module_ ? define_module(*module_) : 0;
+      module_id_ = module_ ? id_of(*module_) : 0;
     }
     frames_.push({module_id_, module_ ? static_cast<uint32_t>(pc - module_->bias()) : 0, FrameKind::native});
   }
 
   void python(const PythonFrame& frame) {
-    text_.resize(sizeof(FunctionRecord));
-    if (!frame.append_names(text_)) return;
-    frames_.push({define_text(RecordType::function), frame.line(),
-                  frame.is_entry() ? FrameKind::python_entry : FrameKind::python});
+    auto& known = process_state()->python_frames;
+    const uint64_t hash = frame.hash();
+    uint64_t function = known.find(hash), line = known.find(~hash);
+    if (function == 0 || line == 0) {
+      text_.resize(sizeof(FunctionRecord));
+      if (!frame.append_names(text_)) return;
+      if (const auto observer = python_file_observer.load()) observer(text_.begin() + sizeof(FunctionRecord));
+      known.remember(hash, function = define_text(RecordType::function));
+      known.remember(~hash, line = frame.line() + 1);
+    }
+    frames_.push(
+        {function, static_cast<uint32_t>(line - 1), frame.is_entry() ? FrameKind::python_entry : FrameKind::python});
   }
 
   void truncated() { frames_.push({0, 0, FrameKind::truncated}); }
@@ -116,6 +134,15 @@ class Describer {
     text_.push('\0');
   }
 
+  // Finding a module's path can take a system call.
+  uint64_t id_of(const Module& module) {
+    auto& known = process_state()->module_ids;
+    const uint64_t key = mix(mix(0, address_generation()), module.extent().first);
+    uint64_t id = known.find(key);
+    if (id == 0) known.remember(key, id = define_module(module));
+    return id;
+  }
+
   uint64_t define_module(const Module& module) {
     ModuleRecord record{};
     const auto build_id = module.build_id();
@@ -140,24 +167,26 @@ class Describer {
 uint64_t describe_with(Describer& describer, const char* call, const void* real) {
   if (!describer.begin(call, real)) return 0;
   walk_native(describer);
-  walk_python(describer);
+  PythonWalker python;
+  PythonFrame frame;
+  for (size_t count = 0; count < kInnerPythonFrames && python.next(frame); ++count) describer.python(frame);
+  const bool is_cut = skip_to_outer_frames(python);
+  while (python.next(frame)) describer.python(frame);
+  if (is_cut) describer.truncated();
   return describer.finish();
 }
 
 // Mapping a describer's buffers costs more than describing a stack, so one is kept, even past the static destructors.
-constinit union Kept {
-  constexpr Kept() : describer() {}
-  ~Kept() {}
-  Describer describer;
-} kept;
+alignas(Describer) std::array<std::byte, sizeof(Describer)> kept;  // zeroed memory is an empty one
 std::atomic<bool> kept_is_taken;
 
 [[gnu::noinline]] uint64_t describe_stack(const char* call, const void* real) {
+  const SignalsDeferred deferred;  // so that the kept one is given back
   if (kept_is_taken.exchange(true)) {
     Describer describer;
     return describe_with(describer, call, real);
   }
-  const uint64_t id = describe_with(kept.describer, call, real);
+  const uint64_t id = describe_with(*reinterpret_cast<Describer*>(kept.data()), call, real);
   kept_is_taken = false;
   return id;
 }
@@ -170,15 +199,25 @@ std::atomic<bool> kept_is_taken;
   Hasher hasher{recurrence == Recurrence::likely ? recall_native_stack(key, base) : 0};
   if (hasher.hash == 0) {
     hasher.hash = key;
-    std::optional<StackLesson> lesson;
-    if (recurrence == Recurrence::likely && !lesson.emplace(key, base).is_open()) lesson.reset();
-    walk_native(hasher, lesson ? &*lesson : nullptr);
-    if (lesson) lesson->finish(hasher.hash);
+    std::optional<MemoBuilder> memo;
+    if (recurrence == Recurrence::likely && !memo.emplace(key, base).is_open()) memo.reset();
+    walk_native(hasher, memo ? &*memo : nullptr);
+    if (memo) memo->finish(hasher.hash);
   }
-  walk_python(hasher);
-  if (const uint64_t id = stack_ids().find(hasher.hash)) return id;
-  const uint64_t id = describe_stack(call, real);
-  if (id != 0) stack_ids().remember(hasher.hash, id);
+  const PythonStack python = hash_python(hasher.hash);
+  this_thread.has_python_frames = python.frames != 0;
+  this_thread.is_importing = python.is_importing;
+  ProcessState& state = *process_state();
+  const uint64_t hash = mix(python.hash, stack_generation());
+  uint64_t id = state.recent_stack_ids.find(hash);
+  if (id == 0) {
+    if ((id = state.stack_ids.find(hash)) == 0 && (id = describe_stack(call, real)) != 0)
+      state.stack_ids.remember(hash, id);
+    if (recurrence == Recurrence::likely) state.recent_stack_ids.remember(hash, id);
+  }
+  if (!this_thread.has_python_frames) return id;
+  state.latest_python_stack.store(id, std::memory_order_relaxed);
+  if (const auto observer = python_stack_observer.load(std::memory_order_relaxed)) observer();
   return id;
 }
 

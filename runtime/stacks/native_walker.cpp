@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <csignal>
 #include <cstring>
 
@@ -48,19 +49,19 @@ bool NativeWalker::probe(uintptr_t address) {
   return true;
 }
 
-Recipe NativeWalker::learn(uint64_t key, uintptr_t pc) {
-  Recipe recipe;
+UnwindRule NativeWalker::find_rule(uint64_t key, uintptr_t pc) {
+  UnwindRule rule;
   if (const auto module = module_at(pc)) {
-    recipe = find_recipe(module->unwind_index(), pc);
+    rule = find_unwind_rule(module->unwind_index(), pc);
     look_for_python(*module);
   }
 #if defined(__aarch64__)
   if (pc % 4 == 3 && is_readable(pc + 1) &&
       std::memcmp(reinterpret_cast<const void*>(pc + 1), &kSignalReturnCode, sizeof kSignalReturnCode) == 0)
-    recipe = kSignalReturn;
+    rule = kSignalReturn;
 #endif
-  recipes_.remember(key, std::bit_cast<uint64_t>(recipe));
-  return recipe;
+  rules_.remember(key, std::bit_cast<uint64_t>(rule));
+  return rule;
 }
 
 }  // namespace gpuleak

@@ -5,11 +5,11 @@
 #include <bit>
 
 #include "runtime/process/modules.h"
-#include "runtime/stacks/recipe.h"
 #include "runtime/stacks/stack_memo.h"
-#include "runtime/support/hash.h"
-#include "runtime/support/lossy_cache.h"
-#include "runtime/support/processor.h"
+#include "runtime/stacks/unwind_rule.h"
+#include "support/hash.h"
+#include "support/lossy_cache.h"
+#include "support/processor.h"
 
 namespace gpuleak {
 
@@ -24,31 +24,33 @@ class NativeWalker {
     find_stack();
   }
 
-  // An address inside the instruction that the next frame out is executing, or 0 at the end.
-  [[gnu::always_inline]] uintptr_t next(StackLesson* lesson = nullptr) {
-    const uint64_t key = mix(salt_, pc_);
-    const uint64_t cached = recipes_.find(key);
-    const Recipe recipe = cached != 0 ? std::bit_cast<Recipe>(cached) : learn(key, pc_);
-    if (recipe.has(Recipe::kOutermost)) return 0;
+  uintptr_t stack_pointer() const { return sp_; }
 
-    const bool signal = recipe.has(Recipe::kSignal);
-    const bool in_link_register = kHasLinkRegister && recipe.has(Recipe::kInLinkRegister);
-    const uintptr_t origin = recipe.has(Recipe::kCfaFromFp) ? fp_ : sp_;
-    uintptr_t cfa = origin + recipe.cfa_offset;
-    if (lesson != nullptr && (signal || recipe.has(Recipe::kCfaIndirect) || recipe.has(Recipe::kFpAtFp)))
-      lesson->give_up();
-    if (lesson != nullptr && recipe.has(Recipe::kCfaFromFp) && fp_slot_ != 0) lesson->saw_frame_pointer(fp_slot_, fp_);
-    if (recipe.has(Recipe::kCfaIndirect) && !load(cfa, cfa)) return 0;
+  // An address inside the instruction that the next frame out is executing, or 0 at the end.
+  [[gnu::always_inline]] uintptr_t next(MemoBuilder* memo = nullptr) {
+    const uint64_t key = mix(salt_, pc_);
+    const uint64_t cached = rules_.find(key);
+    const UnwindRule rule = cached != 0 ? std::bit_cast<UnwindRule>(cached) : find_rule(key, pc_);
+    if (rule.has(UnwindRule::kOutermost)) return 0;
+
+    const bool signal = rule.has(UnwindRule::kSignal);
+    const bool in_link_register = kHasLinkRegister && rule.has(UnwindRule::kInLinkRegister);
+    const uintptr_t origin = rule.has(UnwindRule::kCfaFromFp) ? fp_ : sp_;
+    uintptr_t cfa = origin + rule.cfa_offset;
+    if (memo != nullptr && (signal || rule.has(UnwindRule::kCfaIndirect) || rule.has(UnwindRule::kFpAtFp)))
+      memo->give_up();
+    if (memo != nullptr && rule.has(UnwindRule::kCfaFromFp) && fp_slot_ != 0) memo->saw_frame_pointer(fp_slot_, fp_);
+    if (rule.has(UnwindRule::kCfaIndirect) && !load(cfa, cfa)) return 0;
     if (!signal && !in_link_register && cfa <= sp_) return 0;
-    const uintptr_t base = recipe.has(Recipe::kFromRegister) ? origin : cfa;
-    const uintptr_t return_slot = in_link_register ? link_slot_ : base + recipe.return_slot * sizeof(uintptr_t);
+    const uintptr_t base = rule.has(UnwindRule::kFromRegister) ? origin : cfa;
+    const uintptr_t return_slot = in_link_register ? link_slot_ : base + rule.return_slot * sizeof(uintptr_t);
     if (kHasLinkRegister) link_slot_ = signal ? return_slot - 2 * sizeof(uintptr_t) : 0;
     uintptr_t pc = 0;
     if (!load(return_slot, pc)) return 0;
-    if (lesson != nullptr) lesson->saw_return_address(return_slot, pc);
+    if (memo != nullptr) memo->saw_return_address(return_slot, pc);
     if (pc == 0) return 0;
-    if (recipe.has(Recipe::kFpSaved) &&
-        !load(fp_slot_ = (recipe.has(Recipe::kFpAtFp) ? fp_ : base) + recipe.fp_offset, fp_))
+    if (rule.has(UnwindRule::kFpSaved) &&
+        !load(fp_slot_ = (rule.has(UnwindRule::kFpAtFp) ? fp_ : base) + rule.fp_offset, fp_))
       return 0;
     sp_ = cfa;
     return pc_ = signal ? pc : without_signature(pc) - 1;
@@ -63,9 +65,9 @@ class NativeWalker {
 
   void find_stack();
   bool probe(uintptr_t address);
-  static Recipe learn(uint64_t key, uintptr_t pc);
+  static UnwindRule find_rule(uint64_t key, uintptr_t pc);
 
-  static inline LossyCache<8192> recipes_;
+  static inline LossyCache<8192> rules_;
 
   uint64_t salt_;
   uintptr_t pc_, sp_, fp_, fp_slot_ = 0;

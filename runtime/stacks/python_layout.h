@@ -20,6 +20,7 @@ struct PythonLayout {
   constexpr unsigned after_header(unsigned offset) const { return offset + (free_threaded ? 16 : 0); }
   constexpr unsigned object_type() const { return after_header(8); }
   constexpr unsigned object_length() const { return after_header(16); }
+  constexpr unsigned text_hash() const { return after_header(24); }
   constexpr unsigned text_state() const { return after_header(32); }
   constexpr unsigned bytes_data() const { return after_header(32); }
   constexpr unsigned code_name() const { return code_file + 8; }
@@ -34,6 +35,8 @@ inline constexpr auto kPythonLayouts = std::to_array<PythonLayout>({
     {13, true, 72, -1, 8, 0, 56, 70, 128, 84, 152, 216, 200, 56, 72, 2},
     {14, false, 72, -1, 8, 0, 56, 74, 112, 68, 136, 208, 192, 40, 56, 2},
     {14, true, 72, -1, 8, 0, 56, 78, 128, 84, 152, 232, 208, 56, 72, 8},
+    {15, false, 72, -1, 8, 0, 56, 74, 112, 68, 136, 208, 192, 40, 56, 2},
+    {15, true, 72, -1, 8, 0, 56, 78, 128, 84, 152, 232, 208, 56, 72, 8},
 });
 
 }  // namespace gpuleak

@@ -6,12 +6,11 @@
 
 #include "runtime/record/recorder.h"
 #include "runtime/stacks/python_lines.h"
-#include "runtime/support/hash.h"
+#include "support/hash.h"
 
 namespace gpuleak {
 namespace {
 
-constexpr size_t kLongestName = 1024;
 constexpr uint8_t kOwnedByGenerator = 1, kFirstShimOwner = 3;
 
 // Any thread may fill this in, and all write the same values.
@@ -31,39 +30,50 @@ T field(const char* object, unsigned offset) {
 }
 const char* pointer(const char* object, unsigned offset) { return field<const char*>(object, offset); }
 
-struct Text {
-  const char* data = "";
-  size_t length = 0;
-  unsigned width = 1;
-};
-
-Text read_text(const PythonLayout& layout, const char* object) {
-  const uint32_t state = field<uint32_t>(object, layout.text_state()) >> layout.text_kind_bit;
-  const unsigned width = state & 7;
-  const bool compact = (state & 8) != 0, ascii = (state & 16) != 0;
-  if (width != 1 && width != 2 && width != 4) return {};
-  // An instance of a subclass of str keeps its characters elsewhere.
-  const char* data =
-      compact ? object + (ascii ? layout.ascii_text : layout.wide_text) : pointer(object, layout.wide_text);
-  return {data, std::min(field<size_t>(object, layout.object_length()), kLongestName), width};
-}
-
-void append_utf8(PageVector<char>& out, const Text& text) {
-  for (size_t at = 0; at < text.length; ++at) {
-    uint32_t letter = 0;
-    std::memcpy(&letter, text.data + at * text.width, text.width);
-    // Python smuggles a file name's undecodable bytes through as these surrogates.
-    const bool raw_byte = letter < 0x80 || (letter >= 0xdc80 && letter <= 0xdcff);
-    const int more = raw_byte ? 0 : letter < 0x800 ? 1 : letter < 0x10000 ? 2 : 3;
-    out.push(static_cast<char>(more == 0 ? letter : 0xff80U >> more | letter >> (6 * more)));
-    for (int left = more - 1; left >= 0; --left) out.push(static_cast<char>(0x80 | ((letter >> (6 * left)) & 0x3f)));
-  }
-  out.push('\0');
+void append_utf8(PageVector<char>& out, const PythonText& text) {
+  out.resize(out.size() + text.to_utf8({out.end(), 4 * kLongestName + 1}) + 1);
 }
 
 std::span<const uint8_t> line_table(const PythonLayout& layout, const char* code) {
   const char* table = pointer(code, layout.code_lines);
   return {reinterpret_cast<const uint8_t*>(table + layout.bytes_data()), field<size_t>(table, layout.object_length())};
+}
+
+// A str keeps its hash once it has been a key, as every interned one has.
+[[gnu::always_inline]] inline uint64_t hash_of_text(const PythonLayout& layout, const char* object) {
+  if (const auto kept = field<int64_t>(object, layout.text_hash()); kept != -1) return kept;
+  const PythonText text = read_text(layout, object);
+  return hash_bytes(text.data, text.length * text.width);
+}
+
+// Its length and its beginning. The products do not wait for each other.
+[[gnu::always_inline]] inline uint64_t hash_of_table(std::span<const uint8_t> table) {
+  constexpr size_t kSample = 64, kWord = sizeof(uint64_t);
+  if (table.size() < kWord) return hash_bytes(table.data(), table.size());
+  const auto* bytes = reinterpret_cast<const char*>(table.data());
+  const unsigned last = std::min(table.size(), kSample) - kWord;
+  uint64_t hash = mix(table.size(), field<uint64_t>(bytes, last)) + table.size();
+  for (unsigned at = 0; at < last; at += kWord)
+    hash += mix(uint64_t{at + 1} * 0x9e3779b97f4a7c15, field<uint64_t>(bytes, at));
+  return hash;
+}
+
+struct File {
+  const char* text;
+  uint64_t hash;
+  bool is_of_import;
+};
+
+File file_of(const PythonLayout& layout, const char* object) {
+  const PythonText text = read_text(layout, object);
+  return {object, hash_of_text(layout, object),
+          std::string_view(text.data, text.length).starts_with("<frozen importlib")};
+}
+
+// From 3.13 the runtime begins with a table for debuggers.
+bool is_free_threaded(const Module& module) {
+  const auto* table = static_cast<const uint64_t*>(module.find_symbol("_PyRuntime"));
+  return table != nullptr && std::memcmp(table, "xdebugpy", sizeof *table) == 0 && table[2] != 0;
 }
 
 const PythonLayout* find_layout(const Module& module, std::string_view version) {
@@ -72,14 +82,45 @@ const PythonLayout* find_layout(const Module& module, std::string_view version) 
   const int minor = std::atoi(version.data() + 2);
   // From 3.13 such a build keeps its list elsewhere, and from 3.14 every build has this function.
   if (minor < 13 && module.find_symbol("_Py_ForgetReference") != nullptr) return nullptr;
-  const auto* debug_offsets = static_cast<const uint64_t*>(module.find_symbol("_PyRuntime"));
-  const bool free_threaded = minor >= 13 && debug_offsets != nullptr && debug_offsets[2] != 0;
   for (const PythonLayout& layout : kPythonLayouts)
-    if (layout.minor == minor && layout.free_threaded == free_threaded) return &layout;
+    if (layout.minor == minor && layout.free_threaded == is_free_threaded(module)) return &layout;
   return nullptr;
 }
 
 }  // namespace
+
+PythonText read_text(const PythonLayout& layout, const char* object, size_t longest) {
+  const uint32_t state = field<uint32_t>(object, layout.text_state()) >> layout.text_kind_bit;
+  const unsigned width = state & 7;
+  const bool compact = (state & 8) != 0, ascii = (state & 16) != 0;
+  if (width != 1 && width != 2 && width != 4) return {};
+  // An instance of a subclass of str keeps its characters elsewhere.
+  const char* data =
+      compact ? object + (ascii ? layout.ascii_text : layout.wide_text) : pointer(object, layout.wide_text);
+  return {data, std::min(field<size_t>(object, layout.object_length()), longest), width};
+}
+
+size_t PythonText::to_utf8(std::span<char> out) const {
+  size_t size = 0;
+  for (size_t at = 0; at < length; ++at) {
+    const uint32_t letter = width == 1   ? field<uint8_t>(data, at)
+                            : width == 2 ? field<uint16_t>(data, 2 * at)
+                                         : field<uint32_t>(data, 4 * at);
+    // Python smuggles a file name's undecodable bytes through as these surrogates.
+    const bool raw_byte = letter < 0x80 || (letter >= 0xdc80 && letter <= 0xdcff);
+    const int more = raw_byte ? 0 : letter < 0x800 ? 1 : letter < 0x10000 ? 2 : 3;
+    if (size + more + 2 > out.size()) break;
+    out[size++] = static_cast<char>(more == 0 ? letter : 0xff80U >> more | letter >> (6 * more));
+    for (int left = more - 1; left >= 0; --left)
+      out[size++] = static_cast<char>(0x80 | ((letter >> (6 * left)) & 0x3f));
+  }
+  out[size] = '\0';
+  return size;
+}
+
+const PythonLayout* python_layout() {
+  return interpreter.found_in == address_generation() + 1 ? interpreter.layout.load() : nullptr;
+}
 
 void look_for_python(const Module& module) {
   const uint64_t generation = address_generation() + 1;
@@ -99,15 +140,21 @@ void look_for_python(const Module& module) {
   interpreter.found_in = generation;
   note(NoteCode::python_version, version);
   if (interpreter.layout == nullptr) note(NoteCode::unknown_python, version);
+  if (is_free_threaded(module)) note(NoteCode::foreign_allocator, "free-threaded Python's own allocator");
+  if (const auto observer = python_observer.load()) observer(interpreter.layout);
 }
 
-PythonWalker::PythonWalker() {
-  if (interpreter.found_in != address_generation() + 1 || (layout_ = interpreter.layout) == nullptr) return;
-  // Daemon threads keep a pointer to their state after finalisation has freed it.
-  if (interpreter.is_finalizing.load()() != 0) return;
-  const char* thread = interpreter.thread_state.load()();
-  if (thread == nullptr) return;
-  frame_ = pointer(thread, layout_->thread_frame);
+bool is_python_shutting_down() { return python_layout() != nullptr && interpreter.is_finalizing.load()() != 0; }
+
+// Daemon threads keep a pointer to their state after finalisation has freed it.
+PythonWalker::PythonWalker()
+    : PythonWalker(python_layout() != nullptr && interpreter.is_finalizing.load()() == 0
+                       ? interpreter.thread_state.load()()
+                       : nullptr) {}
+
+PythonWalker::PythonWalker(const char* thread_state) : layout_(interpreter.layout) {
+  if (thread_state == nullptr || layout_ == nullptr) return;
+  frame_ = pointer(thread_state, layout_->thread_frame);
   if (frame_ != nullptr && layout_->cframe_frame >= 0) frame_ = pointer(frame_, layout_->cframe_frame);
 }
 
@@ -125,7 +172,9 @@ int PythonWalker::instruction_offset(const char* frame, const char* code) const 
   return static_cast<int>(pointer(frame, layout_->frame_instruction) - bytecode);
 }
 
-bool PythonWalker::next(PythonFrame& out) {
+bool PythonWalker::next(PythonFrame& frame) { return advance(frame); }
+
+[[gnu::always_inline]] inline bool PythonWalker::advance(PythonFrame& out) {
   while (frame_ != nullptr) {
     const char* frame = std::exchange(frame_, pointer(frame_, layout_->frame_previous));
     if (is_shim(frame)) continue;
@@ -139,23 +188,33 @@ bool PythonWalker::next(PythonFrame& out) {
     constexpr unsigned kIsEntryIn311 = 68;
     const bool is_entry = layout_->minor <= 10 || frame_ == nullptr || is_shim(frame_) ||
                           (layout_->minor == 11 && field<bool>(frame, kIsEntryIn311));
-    out = PythonFrame(layout_, code, offset, is_entry);
+    out = PythonFrame(layout_, frame, code, offset, is_entry);
     return true;
   }
   return false;
 }
 
-uint64_t PythonFrame::hash() const {
-  constexpr size_t kTableSample = 64;
-  const Text file = read_text(*layout_, pointer(code_, layout_->code_file));
-  const Text name = read_text(*layout_, pointer(code_, layout_->code_name()));
-  const auto table = line_table(*layout_, code_);
-  uint64_t hash =
-      mix(0, uint64_t{field<uint32_t>(code_, layout_->code_first_line)} << 32 | static_cast<uint32_t>(offset_));
-  hash = mix(hash, 2 * table.size() + (is_entry_ ? 1 : 0));
-  hash = mix(hash, hash_bytes(file.data, file.length * file.width));
-  hash = mix(hash, hash_bytes(name.data, name.length * name.width));
-  return mix(hash, hash_bytes(table.data(), std::min(table.size(), kTableSample)));
+uint64_t PythonFrame::hash() const { return hash_with(file_of(*layout_, pointer(code_, layout_->code_file)).hash); }
+
+[[gnu::always_inline]] inline uint64_t PythonFrame::hash_with(uint64_t file) const {
+  const uint64_t place =
+      uint64_t{field<uint32_t>(code_, layout_->code_first_line)} << 32 | static_cast<uint32_t>(offset_);
+  const uint64_t name = hash_of_text(*layout_, pointer(code_, layout_->code_name()));
+  return mix(mix(file, place) + mix(name, is_entry_ ? 1 : 0), hash_of_table(line_table(*layout_, code_)));
+}
+
+// All of the stack's frames are alive, so here one address is one text.
+PythonStack PythonWalker::hash_frames(uint64_t hash, size_t most) {
+  PythonStack stack{hash};
+  std::array<File, 4> files{};
+  for (PythonFrame frame; stack.frames < most && advance(frame); ++stack.frames) {
+    const char* text = pointer(frame.code_, layout_->code_file);
+    File& file = files[reinterpret_cast<uintptr_t>(text) / 16 % files.size()];
+    if (file.text != text) file = file_of(*layout_, text);
+    stack.hash = mix(stack.hash, frame.hash_with(file.hash));
+    stack.is_importing |= file.is_of_import;
+  }
+  return stack;
 }
 
 uint32_t PythonFrame::line() const {

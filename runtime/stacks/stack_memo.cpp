@@ -6,7 +6,7 @@
 #include <span>
 
 #include "runtime/record/this_thread.h"
-#include "runtime/support/hash.h"
+#include "support/hash.h"
 
 namespace gpuleak {
 
@@ -33,7 +33,7 @@ struct alignas(64) Set {
 std::array<Set, kSets> sets;
 alignas(8) std::array<std::byte, 2 << 20> arena;
 size_t arena_used;
-std::atomic<bool> is_learning;  // guards the arena
+std::atomic<bool> is_building;  // guards the arena
 
 // Stacks at different depths differ, and one of the same depth cannot reach past the top.
 uint64_t key_at_depth(uint64_t key, uintptr_t base) {
@@ -44,9 +44,15 @@ uint64_t key_at_depth(uint64_t key, uintptr_t base) {
 bool matches(MemoEntry& entry, uintptr_t base) {
   const auto* slots = reinterpret_cast<const uintptr_t*>(base);
   const std::span words(entry.words(), entry.count);
-#pragma GCC unroll 4
-  for (const MemoEntry::Word word : words.subspan(entry.relative))
-    if ((slots[word >> kValueBits] ^ word) << kSlotBits != 0) return false;
+  std::span addresses = words.subspan(entry.relative);
+  const auto difference = [slots](MemoEntry::Word word) { return slots[word >> kValueBits] ^ word; };
+  for (; addresses.size() >= 4; addresses = addresses.subspan(4))
+    if ((difference(addresses[0]) | difference(addresses[1]) | difference(addresses[2]) | difference(addresses[3]))
+            << kSlotBits !=
+        0)
+      return false;
+  for (const MemoEntry::Word word : addresses)
+    if (difference(word) << kSlotBits != 0) return false;
   for (const MemoEntry::Word word : words.first(entry.relative))
     if (((slots[word >> kValueBits] - base) ^ word) << kSlotBits != 0) return false;
   return true;
@@ -64,15 +70,15 @@ uint64_t recall_native_stack(uint64_t key, uintptr_t base) {
   return 0;
 }
 
-StackLesson::StackLesson(uint64_t key, uintptr_t base) : key_(key_at_depth(key, base)), base_(base) {
-  if (key_ == 0 || sets[key_ % kSets].ways.back() != nullptr || is_learning.exchange(true)) return;
+MemoBuilder::MemoBuilder(uint64_t key, uintptr_t base) : key_(key_at_depth(key, base)), base_(base) {
+  if (key_ == 0 || sets[key_ % kSets].ways.back() != nullptr || is_building.exchange(true)) return;
   // With the arena full the flag stays set, and nobody tries again.
   if (arena_used + kLargestEntry > arena.size()) return;
   entry_ = reinterpret_cast<MemoEntry*>(&arena[arena_used]);
   *entry_ = {key_, 0, 0, 0};
 }
 
-void StackLesson::add(uintptr_t slot, uintptr_t value, bool is_relative) {
+void MemoBuilder::add(uintptr_t slot, uintptr_t value, bool is_relative) {
   if (slot < base_) return;  // the walker's own frames
   const uint64_t index = (slot - base_) / sizeof value;
   is_spoilt_ = is_spoilt_ || entry_->count == kMostWords || index >> kSlotBits != 0 ||
@@ -83,10 +89,10 @@ void StackLesson::add(uintptr_t slot, uintptr_t value, bool is_relative) {
   if (is_relative) std::rotate(words + entry_->relative++, words + entry_->count - 1, words + entry_->count);
 }
 
-void StackLesson::saw_return_address(uintptr_t slot, uintptr_t value) { add(slot, value, false); }
-void StackLesson::saw_frame_pointer(uintptr_t slot, uintptr_t value) { add(slot, value, true); }
+void MemoBuilder::saw_return_address(uintptr_t slot, uintptr_t value) { add(slot, value, false); }
+void MemoBuilder::saw_frame_pointer(uintptr_t slot, uintptr_t value) { add(slot, value, true); }
 
-void StackLesson::finish(uint64_t hash) {
+void MemoBuilder::finish(uint64_t hash) {
   auto& ways = sets[key_ % kSets].ways;
   const auto free_way = std::ranges::find_if(ways, [](const auto& way) { return way.load() == nullptr; });
   if (!is_spoilt_ && free_way != ways.end()) {
@@ -94,7 +100,7 @@ void StackLesson::finish(uint64_t hash) {
     arena_used += sizeof(MemoEntry) + entry_->count * sizeof(MemoEntry::Word);
     free_way->store(entry_, std::memory_order_release);
   }
-  is_learning = false;
+  is_building = false;
 }
 
 }  // namespace gpuleak

@@ -11,10 +11,10 @@ namespace gpuleak {
 // The hash of the native stack, or 0 if it is not known.
 uint64_t recall_native_stack(uint64_t key, uintptr_t base);
 
-class StackLesson {
+class MemoBuilder {
  public:
   // Does nothing if there is no room under `key`.
-  StackLesson(uint64_t key, uintptr_t base);
+  MemoBuilder(uint64_t key, uintptr_t base);
 
   bool is_open() const { return entry_ != nullptr; }
   void saw_return_address(uintptr_t slot, uintptr_t value);

@@ -1,4 +1,4 @@
-"""What depends on the processor: stacks, the three doors, threads and Python's frames."""
+"""What depends on the processor: stacks, the three bindings, threads and Python's frames."""
 
 import os
 

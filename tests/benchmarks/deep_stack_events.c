@@ -1,6 +1,6 @@
 // Benchmark: alloc/free pairs from deep stacks.
 //
-//   deep_stack_events [PAIRS [THREADS [PAIRS_PER_STEP [DEPTH]]]]
+//   deep_stack_events [PAIRS [THREADS [PAIRS_PER_STEP [DEPTH [BYTES]]]]]
 //
 // PAIRS (default 1000000) is shared among THREADS workers (default 1). With PAIRS_PER_STEP > 0
 // every worker starts and joins a new thread for each step of that many pairs. Each pair comes
@@ -51,13 +51,15 @@ static void set_up(void) {}
   free(p)
 #endif
 
+static size_t smallest = 64;
+
 #define EIGHT(M, hi) M(hi##0) M(hi##1) M(hi##2) M(hi##3) M(hi##4) M(hi##5) M(hi##6) M(hi##7)
 #define ALL_LINKS(M) EIGHT(M, 0) EIGHT(M, 01)
 #define ALL_SITES(M) ALL_LINKS(M) EIGHT(M, 02) EIGHT(M, 03) EIGHT(M, 04) EIGHT(M, 05)
 
 #define DEFINE_SITE(n)               \
   static FRAME void site_##n(void) { \
-    PAIR(64 + 16 * n);               \
+    PAIR(smallest + 16 * n);         \
     KEEP(0);                         \
   }
 #define NAME_SITE(n) site_##n,
@@ -111,9 +113,10 @@ int main(int argc, char** argv) {
   long pairs = argc > 1 ? atol(argv[1]) : 1000000, threads = argc > 2 ? atol(argv[2]) : 1;
   if (argc > 3) per_step = atol(argv[3]);
   if (argc > 4) depth = atol(argv[4]);
-  if (argc > 5 || pairs < 1 || threads < 1 || threads > MAX_THREADS || per_step < 0 || depth <= FIXED_FRAMES ||
+  if (argc > 5) smallest = (size_t)atol(argv[5]);
+  if (argc > 6 || pairs < 1 || threads < 1 || threads > MAX_THREADS || per_step < 0 || depth <= FIXED_FRAMES ||
       depth > 1000) {
-    fprintf(stderr, "usage: %s [PAIRS [THREADS(1-256) [PAIRS_PER_STEP [DEPTH(6-1000)]]]]\n", argv[0]);
+    fprintf(stderr, "usage: %s [PAIRS [THREADS(1-256) [PAIRS_PER_STEP [DEPTH(6-1000) [BYTES]]]]]\n", argv[0]);
     return 2;
   }
   set_up();

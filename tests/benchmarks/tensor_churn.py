@@ -1,11 +1,12 @@
 """tensor_churn.py [history]: makes and drops CUDA tensors under ten Python frames; prints CPU seconds for each."""
 
+import statistics
 import sys
 import time
 
 import torch
 
-ROUNDS, TENSORS = 10, 20_000
+ROUNDS, TENSORS = 30, 20_000
 
 
 def churn(depth):
@@ -20,4 +21,4 @@ def churn(depth):
 torch.cuda.init()
 if "history" in sys.argv:
     torch.cuda.memory._record_memory_history(stacks="python", max_entries=100_000)
-print(min(churn(8) for _ in range(ROUNDS)))
+print(statistics.median(churn(8) for _ in range(ROUNDS)))

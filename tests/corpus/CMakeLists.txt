@@ -1,5 +1,8 @@
-add_executable(gpuleak_corpus blind_spots.cpp healthy.cpp leaking.cpp main.cpp program.cpp score.cpp setting.cpp)
-target_link_libraries(gpuleak_corpus PRIVATE gpuleak_report)
-target_compile_options(gpuleak_corpus PRIVATE -O1)
+add_library(gpuleak_families STATIC blind_spots.cpp healthy.cpp leaking.cpp program.cpp setting.cpp)
+target_link_libraries(gpuleak_families PUBLIC gpuleak_report)
+target_compile_options(gpuleak_families PUBLIC -O1)
+
+add_executable(gpuleak_corpus main.cpp score.cpp)
+target_link_libraries(gpuleak_corpus PRIVATE gpuleak_families)
 set_target_properties(gpuleak_corpus PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 add_test(NAME corpus COMMAND gpuleak_corpus 0 40)

@@ -48,6 +48,8 @@ uint64_t Program::stack_of(Place place) {
 void Program::emit(Event event) {
   event.time = static_cast<uint64_t>(now_ * 1e9);
   event.thread = 1;
+  event.sequence = trace_.ledger->totals().events + 1;
+  if (log != nullptr) log->push_back(event);
   if (trace_.ledger->apply(event) != Ledger::Status::ok) throw std::runtime_error("the ledger refused an event");
 }
 
@@ -68,11 +70,7 @@ void Program::start() {
 
 void Program::read_meter() {
   const double used = kContextBytes + std::ceil((traced_ + hidden_) / kMeterPage) * kMeterPage;
-  emit({.other = kSettled,
-        .bytes = static_cast<uint64_t>(used),
-        .detail = static_cast<uint32_t>(Meter::process),
-        .op = Op::meter,
-        .device = 0});
+  emit({.bytes = static_cast<uint64_t>(used), .op = Op::meter, .device = 0, .meter = Meter::process});
 }
 
 // Readings come as the recorder takes them: ever more rarely as the run ages.
@@ -100,7 +98,7 @@ Handle Program::acquire(Place place, double bytes) {
   if (setting.uses_gl) {
     emit(event);
     event.op = Op::resize;
-    event.detail = kWholeObject;
+    event.part = kWholeObject;
   }
   event.bytes = static_cast<uint64_t>(bytes);
   emit(event);
@@ -112,7 +110,7 @@ void Program::release(Handle handle) {
   wait(kCallSeconds);
   emit({.context = kContext,
         .handle = handle,
-        .detail = static_cast<uint32_t>(trace_.ledger->totals().events),
+        .began = trace_.ledger->totals().events,
         .op = Op::release,
         .resource = resource()});
   traced_ -= live_.at(handle);
@@ -132,8 +130,8 @@ Held Program::allocate_heap(Place place, double block, int count, double interva
     samples.push_back(++last_handle_);
     emit({.stack = stack_of(place),
           .handle = last_handle_,
-          .other = static_cast<uint64_t>(block),
           .bytes = static_cast<uint64_t>(block / chance),
+          .block_bytes = static_cast<uint64_t>(block),
           .op = Op::acquire,
           .resource = Resource::heap});
   }
@@ -142,10 +140,7 @@ Held Program::allocate_heap(Place place, double block, int count, double interva
 
 void Program::free_heap(Held& samples) {
   for (const Handle handle : std::exchange(samples, {}))
-    emit({.handle = handle,
-          .detail = static_cast<uint32_t>(trace_.ledger->totals().events),
-          .op = Op::release,
-          .resource = Resource::heap});
+    emit({.handle = handle, .began = trace_.ledger->totals().events, .op = Op::release, .resource = Resource::heap});
 }
 
 void Program::leak(Place place, double bytes) { count_as_leaked(live_[acquire(place, bytes)], 1); }

@@ -39,6 +39,7 @@ class Program {
   Random random;
   Setting setting;  // a family may change it before its first event
   Truth truth;
+  std::vector<Event>* log = nullptr;  // gets each event too
 
   int steps() const { return setting.steps; }
   int step_at(double low, double high) { return static_cast<int>(steps() * random.uniform(low, high)); }

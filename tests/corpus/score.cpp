@@ -9,9 +9,9 @@ namespace {
 
 constexpr double kTolerance = 0.15, kSampledTolerance = 0.35;
 
-bool blames_rightly(const Cause& cause, const Truth& truth, Evidence& evidence) {
+bool blames_rightly(const Cause& cause, const Truth& truth, Profile& profile) {
   if (truth.objects == 0) return cause.kind == Kind::unexplained && cause.device == 0;
-  const auto& culprit = evidence.stacks.origin(evidence.sites[cause.site()].key.stack).culprit;
+  const auto& culprit = profile.stacks.culprit(profile.sites[cause.site()].key.stack);
   return cause.kind == Kind::leak && culprit && culprit->line == kSuspect.line;
 }
 
@@ -36,17 +36,14 @@ Score score(const Family& family, uint64_t seed) {
   program.finish();
 
   Symbols symbols;
-  Evidence evidence(trace, symbols);
-  std::vector<Cause> causes = find_causes(evidence);
-  merge_causes(causes, evidence);
-  weigh_host_causes(causes, evidence);
-  add_meter_causes(causes, evidence);
+  Profile profile(trace, symbols);
+  std::vector<Cause> causes = find_causes(profile);
 
   Score score{.setting = text_of(program.setting)};
-  score.undecided = std::ranges::any_of(causes, [](const Cause& any) { return any.growth.trend == Trend::undecided; });
+  score.undecided = std::ranges::any_of(causes, [](const Cause& any) { return any.reason == Reason::too_short; });
   std::erase_if(causes, [](const Cause& cause) { return severity_of(cause) != Severity::error; });
   score.called_leak = !causes.empty();
-  score.found = causes.size() == 1 && blames_rightly(causes[0], program.truth, evidence);
+  score.found = causes.size() == 1 && blames_rightly(causes[0], program.truth, profile);
   if (score.found) check_figures(score, causes[0], program);
   return score;
 }

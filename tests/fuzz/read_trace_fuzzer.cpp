@@ -2,13 +2,13 @@
 #include <algorithm>
 #include <fstream>
 
+#include "report/findings/job_report.h"
 #include "report/model/words.h"
-#include "report/verdict/judge.h"
 
 namespace gpuleak {
 namespace {
 
-// Mends the header and the checksums, which would otherwise stop nearly every mutation at the door.
+// Mends the header and the checksums, which would otherwise stop nearly every mutation.
 void reseal(std::vector<std::byte>& file) {
   if (file.size() < sizeof(FileHeader)) return;
   size_t at = sizeof(FileHeader);
@@ -41,7 +41,7 @@ void read_and_judge(std::vector<std::byte> file) {
   std::ofstream(path, std::ios::binary)
       .write(reinterpret_cast<const char*>(file.data()), static_cast<std::streamsize>(file.size()));
   Symbols symbols;
-  const Report report = judge_job(find_job({path}), {}, symbols, [](size_t) {});
+  const Report report = judge_job(find_job({path}), symbols);
   std::filesystem::remove(path);
   if (!resealed.damage.empty() && report.gaps.empty()) std::abort();
 }

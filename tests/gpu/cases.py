@@ -68,10 +68,9 @@ def interop(mark, resource, **expected):
     return Case(f"interop/{mark}", INTEROP, mark, resource, environment=NVIDIA_EGL, **expected)
 
 
-def framework(name, mark, **environment):
-    """A pool chooses how many blocks it takes, and rounds them up."""
-    size = STEPS * 16 * MIB
-    return Case(name, FRAMEWORKS, mark, "device_memory", size, objects=None, tolerance=0.15, environment=environment)
+def framework(name, mark, resource="block", domain="pool", **environment):
+    expected = {"bytes": STEPS * 16 * MIB, "objects": None, "tolerance": 0.15, "domain": domain}
+    return Case(name, FRAMEWORKS, mark, resource, environment=environment, **expected)
 
 
 def pytorch(allocator, mark, resource="tensor", size=MIB):
@@ -109,8 +108,8 @@ CASES = [
     ),
     Case("server/workspace", SERVER, "workspace", "device_memory", NATIVE_BYTES, "cudaMalloc", kind="thread_growth"),
     Case("server/balanced", SERVER, "balanced", "device_memory", reading=driver_growth(None)),
-    framework("cupy/pool", "cupy"),
-    framework("jax/platform", "jax", XLA_PYTHON_CLIENT_ALLOCATOR="platform"),
+    *(framework(f"{name}/pool", name) for name in ("jax", "tensorflow", "onnxruntime", "cupy", "rmm", "arrow")),
+    framework("jax/async", "jax", "device_memory", "cuda", XLA_PYTHON_CLIENT_ALLOCATOR="cuda_async"),
     pytorch("native", "outputs"),
     pytorch("expandable", "outputs"),
     pytorch("async", "outputs"),

@@ -3,6 +3,7 @@
 Each builds the project again, and the wheel needs micromamba, so these run on demand: scripts/test tests/packages
 """
 
+import gzip
 import json
 import os
 import subprocess
@@ -77,6 +78,11 @@ def walk_through(requirement, folder):
     shell("gpuleak run --baseline known.json --suppressions known.supp -- python render.py mesh")
     shell("gpuleak report known.json --markdown ticket.md --html report.html", LEAK)
     assert all("render.py:8" in (folder / name).read_text() for name in ("ticket.md", "report.html"))
+    shell("gpuleak report known.json --junit leaks.xml --pprof leaks.pb.gz", LEAK)
+    assert "render.py:8" in (folder / "leaks.xml").read_text()
+    assert b"render.py:8" in gzip.decompress((folder / "leaks.pb.gz").read_bytes())
+    assert "serving http" in shell("timeout 2 gpuleak watch . --listen 0", 124)
+    assert "gpuleak: " in shell("gpuleak run -- python -c 'import gpuleak; assert gpuleak.report().html'")
 
 
 def test_the_wheel(wheel, tmp_path):
@@ -93,7 +99,12 @@ def test_the_wheel(wheel, tmp_path):
 def test_the_wheel_on_glibc_2_28(wheel, tmp_path):
     conda = Path(subprocess.check_output([ROOT / "scripts/locate", "cache"], text=True).strip()) / "wheel/conda"
     glibc = conda / "x86_64-conda-linux-gnu/sysroot/lib64"
-    loader = [glibc / "ld-2.28.so", "--library-path", glibc]
+    # Such a system has its own C++ runtime, which the sysroot lacks. auditwheel has checked the versions that are used.
+    runtime = tmp_path / "runtime"
+    runtime.mkdir()
+    for name in ("libstdc++.so.6", "libgcc_s.so.1"):
+        (runtime / name).symlink_to(conda / "lib" / name)
+    loader = [glibc / "ld-2.28.so", "--library-path", f"{glibc}:{runtime}"]
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(tmp_path)
     library, traces = tmp_path / "gpuleak/lib/libgpuleak.so", tmp_path / "traces"

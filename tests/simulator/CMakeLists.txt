@@ -27,14 +27,15 @@ function(simulated_library target folder name version)
   endif()
 endfunction()
 
-add_library(simulated_board SHARED board/board.cpp board/settings.cpp)
+add_library(simulated_board SHARED board/board.cpp board/settings.cpp board/tenants.cpp)
 target_include_directories(simulated_board PUBLIC board)
 target_link_options(simulated_board PRIVATE LINKER:-z,nodelete)
 set_target_properties(simulated_board PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/simulator)
 
 simulated_library(simulated_cuda "" cuda 1
-  arena.cpp arrays.cpp books.cpp contexts.cpp devices.cpp errors.cpp graphs.cpp hidden_memory.cpp interop.cpp
-  memory.cpp modules.cpp pools.cpp resolver.cpp state.cpp streams.cpp virtual_memory.cpp work.cpp)
+  arena.cpp arrays.cpp books.cpp contexts.cpp devices.cpp errors.cpp graph_memory.cpp graphs.cpp hidden_memory.cpp
+  interop.cpp memory.cpp modules.cpp pools.cpp resolver.cpp state.cpp streams.cpp user_objects.cpp virtual_memory.cpp
+  work.cpp)
 simulated_library(simulated_nvml "" nvidia-ml 1 nvml/devices.cpp nvml/meters.cpp nvml/session.cpp)
 # In a folder of its own, so that it is found only when a test asks for it.
 add_library(simulated_cupti_objects OBJECT cupti/activity.cpp cupti/session.cpp)
@@ -71,5 +72,8 @@ foreach(target IN LISTS toolkit)
   target_link_libraries(${target} PRIVATE simulated_driver_client)
 endforeach()
 
+# In a folder of its own: PyTorch runs with cuDNN off.
+simulated_library(simulated_cudnn cudnn cudnn 9 libraries/cudnn.cpp)
+
 add_custom_target(simulator)
-add_dependencies(simulator simulated_cuda simulated_cupti simulated_cupti12 ${toolkit})
+add_dependencies(simulator simulated_cudnn simulated_cuda simulated_cupti simulated_cupti12 ${toolkit})

@@ -46,6 +46,7 @@ CUresult create_array(Array* array, const Descriptor* descriptor, Kind kind = Ki
       shape.Flags = descriptor->Flags;
     }
     Object object = in_current_context(kind, array_bytes(shape, levels));
+    if ((shape.Flags & (CUDA_ARRAY3D_SPARSE | CUDA_ARRAY3D_DEFERRED_MAPPING)) != 0) object.bytes = 0;
     object.device_bytes = object.bytes;
     assign(*array, state().add(object));
   });

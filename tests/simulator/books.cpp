@@ -16,14 +16,16 @@ struct Resource {
 
 const std::vector<Resource>& resources() {
   static const auto& all = *new std::vector<Resource>{
-      {"device_memory", {Kind::kDeviceMemory, Kind::kOrderedMemory, Kind::kPhysicalMemory}, true},
+      {"device_memory", {Kind::kDeviceMemory, Kind::kOrderedMemory, Kind::kPhysicalMemory, Kind::kGraphAddress}, true},
       {"managed_memory", {Kind::kManagedMemory}, true},
       {"pinned_memory", {Kind::kPinnedMemory}, true},
       {"registered_memory", {Kind::kRegisteredMemory}, true},
       {"array", {Kind::kArray, Kind::kMipmappedArray}, true},
       {"address_range", {Kind::kAddressRange}},
       {"memory_pool", {Kind::kPool}},
-      {"ipc_memory", {Kind::kIpcMemory}},
+      {"ipc_memory", {Kind::kIpcMemory}, true},
+      {"multicast_object", {Kind::kMulticast}},
+      {"user_object", {Kind::kUserObject}},
       {"context", {Kind::kContext, Kind::kPrimaryContext, Kind::kGreenContext}},
       {"stream", {Kind::kStream}},
       {"event", {Kind::kEvent}},
@@ -34,7 +36,7 @@ const std::vector<Resource>& resources() {
       {"link_state", {Kind::kLinkState}},
       {"texture_object", {Kind::kTextureObject}},
       {"surface_object", {Kind::kSurfaceObject}},
-      {"external_memory", {Kind::kExternalMemory}},
+      {"external_memory", {Kind::kExternalMemory}, true},
       {"external_semaphore", {Kind::kExternalSemaphore}},
       {"graphics_resource", {Kind::kGraphicsResource}},
   };
@@ -47,6 +49,7 @@ SimulatedCudaBook count(const Resource& resource) {
     for (const auto& [key, object] : *table) {
       if (std::ranges::count(resource.kinds, object.kind) == 0) continue;
       if (object.kind == Kind::kPrimaryContext && !state().devices[object.device].primary_active) continue;
+      if (object.kind == Kind::kGraphAddress && !object.allocated) continue;
       ++book.objects;
       if (resource.sized) book.bytes += object.bytes;
     }
@@ -73,6 +76,6 @@ int simulated_cuda_book(unsigned index, SimulatedCudaBook* book) {
 
 uint64_t simulated_cuda_used_bytes(int device) {
   uint64_t bytes = 0;
-  entry([&] { bytes = state().device(device).gpu->used_bytes; });
+  entry([&] { bytes = state().device(device).gpu->used_bytes(); });
   return bytes;
 }

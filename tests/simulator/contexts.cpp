@@ -22,8 +22,11 @@ struct ContextStack {
 
 thread_local ContextStack stack;
 
+// A green context has a second handle, with this bit set, for the calls that take a CUcontext.
+constexpr Handle kAsContext = 8;
+
 Object& any_context(Handle handle) {
-  const auto found = state().objects.find(handle);
+  const auto found = state().objects.find(handle & ~kAsContext);
   require(found != state().objects.end(), CUDA_ERROR_INVALID_CONTEXT);
   const Kind kind = found->second.kind;
   require(kind == Kind::kContext || kind == Kind::kPrimaryContext || kind == Kind::kGreenContext,
@@ -33,7 +36,7 @@ Object& any_context(Handle handle) {
 
 Handle current() {
   require(stack.depth != 0, CUDA_ERROR_INVALID_CONTEXT);
-  const auto found = state().objects.find(stack.top());
+  const auto found = state().objects.find(stack.top() & ~kAsContext);
   require(found != state().objects.end() && found->second.serial == stack.bindings[stack.depth - 1].serial,
           CUDA_ERROR_CONTEXT_IS_DESTROYED);
   return stack.top();
@@ -86,7 +89,10 @@ Object simulator::in_context(Handle handle, Kind kind) {
     require(device.primary_active, CUDA_ERROR_CONTEXT_IS_DESTROYED);
     handle = device.primary_context;
   }
-  const Object object{.kind = kind, .owner = handle, .device = context.device};
+  const Object object{.kind = kind,
+                      .owner = handle,
+                      .device = context.device,
+                      .green_context = context.kind == Kind::kGreenContext ? context.serial : 0};
   hide_for_thread(object);
   return object;
 }
@@ -117,6 +123,14 @@ CUresult cuCtxCreate_v3(CUcontext* context, CUexecAffinityParam*, int, unsigned 
 }
 
 CUresult cuCtxCreate_v4(CUcontext* context, CUctxCreateParams*, unsigned flags, CUdevice device) {
+  return cuCtxCreate_v2(context, flags, device);
+}
+
+CUresult cuGLCtxCreate_v2(CUcontext* context, unsigned flags, CUdevice device) {
+  return cuCtxCreate_v2(context, flags, device);
+}
+
+CUresult cuGLCtxCreate(CUcontext* context, unsigned flags, CUdevice device) {
   return cuCtxCreate_v2(context, flags, device);
 }
 
@@ -188,7 +202,10 @@ CUresult cuCtxGetApiVersion(CUcontext context, unsigned* version) {
 }
 
 CUresult cuCtxSynchronize_v2(CUcontext context) {
-  return entry([&] { in_context(given_or_current(context), Kind::kStream); });
+  return entry([&] {
+    in_context(given_or_current(context), Kind::kStream);
+    trim_pools_to_thresholds();
+  });
 }
 
 CUresult cuCtxSynchronize() { return cuCtxSynchronize_v2(nullptr); }
@@ -260,7 +277,7 @@ CUresult cuGreenCtxDestroy(CUgreenCtx context) {
 CUresult cuCtxFromGreenCtx(CUcontext* context, CUgreenCtx green) {
   return entry([&] {
     state().find(handle_of(green), Kind::kGreenContext, CUDA_ERROR_INVALID_CONTEXT);
-    assign(required(context), handle_of(green));
+    assign(required(context), handle_of(green) | kAsContext);
   });
 }
 

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <string_view>
+#include <thread>
 
 #include "state.h"
 
@@ -104,6 +105,8 @@ CUresult cuInit(unsigned flags) {
   const std::lock_guard lock(driver.mutex);
   if (driver.forked) return CUDA_ERROR_NOT_INITIALIZED;
   if (driver.initialised) return CUDA_SUCCESS;
+  std::this_thread::sleep_for(settings().init_time);
+  if (!become_tenant()) return CUDA_ERROR_OUT_OF_MEMORY;
   for (Gpu* gpu : visible_gpus()) {
     const int ordinal = static_cast<int>(driver.devices.size());
     Device& device = driver.devices.emplace_back(Device{gpu});
@@ -112,7 +115,6 @@ CUresult cuInit(unsigned flags) {
   }
   if (driver.devices.empty()) return CUDA_ERROR_NO_DEVICE;
   refuse_forked_children();
-  driver_process = getpid();
   driver.initialised = true;
   return CUDA_SUCCESS;
 }

@@ -1,4 +1,4 @@
-// Stream capture, graphs and executable graphs. A graph is only a count of nodes, and outlives any context.
+// Stream capture, graphs and executable graphs. A graph is its memory nodes and a count, and outlives any context.
 #include <utility>
 
 #include "state.h"
@@ -16,11 +16,22 @@ Handle& idle_capture_of(CUstream stream) {
 }
 
 template <typename Copy>
-CUresult copy_graph(Copy* copy, CUgraph graph, Kind kind) {
+CUresult copy_graph(Copy* copy, CUgraph graph, Kind kind, bool frees_on_launch = false) {
   return entry([&] {
     require(copy != nullptr);
-    assign(*copy, state().add({.kind = kind, .nodes = graph_of(graph).nodes}));
+    const Object& original = graph_of(graph);
+    require(kind == Kind::kGraphExec || original.memory_nodes.empty(), CUDA_ERROR_NOT_SUPPORTED);
+    Object made{.kind = kind, .nodes = original.nodes, .frees_on_launch = frees_on_launch};
+    share_memory_nodes(original, made);
+    assign(*copy, state().add(made));
   });
+}
+
+CUstreamCaptureStatus status_of(CUstream stream) {
+  if (capture_of(stream) == 0) return CU_STREAM_CAPTURE_STATUS_NONE;
+  const auto found = state().objects.find(capture_of(stream));
+  const bool broken = found == state().objects.end() || found->second.invalidated;
+  return broken ? CU_STREAM_CAPTURE_STATUS_INVALIDATED : CU_STREAM_CAPTURE_STATUS_ACTIVE;
 }
 
 }  // namespace
@@ -59,13 +70,19 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
   return entry([&] {
     Handle& capture = capture_of(stream);
     require(capture != 0, CUDA_ERROR_ILLEGAL_STATE);
-    const auto found = state().objects.find(std::exchange(capture, 0));
-    require(found != state().objects.end(), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-    found->second.kind = Kind::kGraph;
+    const bool broken = status_of(stream) == CU_STREAM_CAPTURE_STATUS_INVALIDATED;
+    const Handle ended = std::exchange(capture, 0);
     for (auto& [handle, joined] : state().objects) {
-      if (joined.capture == found->first) joined.capture = 0;
+      if (joined.capture == ended) joined.capture = 0;
     }
-    assign(required(graph), found->first);
+    if (graph != nullptr) assign(*graph, broken ? 0 : ended);
+    const auto found = state().objects.find(ended);
+    if (found != state().objects.end()) {
+      found->second.invalidated = false;
+      const bool is_new = std::exchange(found->second.kind, Kind::kGraph) == Kind::kUnfinishedGraph;
+      if (is_new && (broken || graph == nullptr)) state().remove(ended);
+    }
+    require(!broken, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
   });
 }
 
@@ -74,9 +91,7 @@ CUresult cuStreamEndCapture_ptsz(CUstream stream, CUgraph* graph) {
 }
 
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
-  return entry([&] {
-    required(status) = capture_of(stream) != 0 ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
-  });
+  return entry([&] { required(status) = status_of(stream); });
 }
 
 CUresult cuStreamIsCapturing_ptsz(CUstream stream, CUstreamCaptureStatus* status) {
@@ -87,9 +102,8 @@ CUresult cuStreamGetCaptureInfo_v3(CUstream stream, CUstreamCaptureStatus* statu
                                    const CUgraphNode** dependencies, const CUgraphEdgeData** edges, size_t* count) {
   return entry([&] {
     const auto found = state().objects.find(capture_of(stream));
-    const bool active = found != state().objects.end();
-    required(status) = active ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
-    if (!active) return;
+    required(status) = status_of(stream);
+    if (*status != CU_STREAM_CAPTURE_STATUS_ACTIVE) return;
     if (id != nullptr) *id = found->second.serial;
     if (graph != nullptr) assign(*graph, found->first);
     if (dependencies != nullptr) *dependencies = nullptr;
@@ -122,8 +136,9 @@ CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
   });
 }
 
-CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long /*flags*/) {
-  return copy_graph(executable, graph, Kind::kGraphExec);
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long flags) {
+  return copy_graph(executable, graph, Kind::kGraphExec,
+                    (flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) != 0);
 }
 
 CUresult cuGraphInstantiate(CUgraphExec* executable, CUgraph graph, CUgraphNode*, char*, size_t) {
@@ -147,14 +162,26 @@ CUresult cuGraphInstantiateWithParams_ptsz(CUgraphExec* executable, CUgraph grap
   return cuGraphInstantiateWithParams(executable, graph, parameters);
 }
 
+CUresult cuGraphExecUpdate_v2(CUgraphExec executable, CUgraph graph, CUgraphExecUpdateResultInfo* outcome) {
+  return entry([&] {
+    Object& updated = state().find(handle_of(executable), Kind::kGraphExec, CUDA_ERROR_INVALID_VALUE);
+    const bool fits = updated.nodes == graph_of(graph).nodes;
+    required(outcome) = {fits ? CU_GRAPH_EXEC_UPDATE_SUCCESS : CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED};
+    require(fits, CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
+    const std::vector<MemoryNode> before = std::exchange(updated.memory_nodes, {});
+    share_memory_nodes(graph_of(graph), updated);
+    drop_memory_nodes(before);
+  });
+}
+
 CUresult cuGraphExecDestroy(CUgraphExec executable) {
   return destroy(executable, Kind::kGraphExec, CUDA_ERROR_INVALID_VALUE);
 }
 
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
   return entry([&] {
-    state().find(handle_of(executable), Kind::kGraphExec, CUDA_ERROR_INVALID_VALUE);
-    submit(stream);
+    const Object& launched = state().find(handle_of(executable), Kind::kGraphExec, CUDA_ERROR_INVALID_VALUE);
+    if (submit(stream)) run_memory_nodes(launched);
   });
 }
 

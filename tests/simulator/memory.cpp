@@ -87,9 +87,9 @@ CUresult cuMemAllocManaged(CUdeviceptr* pointer, size_t bytes, unsigned flags) {
 
 CUresult cuMemFree_v2(CUdeviceptr pointer) {
   return entry([&] {
-    if (pointer == 0) return;
-    state().remove_region(pointer, {Kind::kDeviceMemory, Kind::kManagedMemory, Kind::kOrderedMemory,
-                                    Kind::kExternalBuffer, Kind::kGraphAddress});
+    if (pointer == 0 || free_graph_allocation(pointer)) return;
+    state().remove_region(pointer,
+                          {Kind::kDeviceMemory, Kind::kManagedMemory, Kind::kOrderedMemory, Kind::kExternalBuffer});
   });
 }
 
@@ -171,6 +171,18 @@ CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdev
       default: throw Failure{CUDA_ERROR_NOT_SUPPORTED};
     }
   });
+}
+
+// Unlike the single form, it answers for memory that it does not know: with 0.
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** values, CUdeviceptr pointer) {
+  for (unsigned index = 0; index < count; ++index) {
+    const CUresult result = cuPointerGetAttribute(values[index], attributes[index], pointer);
+    if (result == CUDA_SUCCESS) continue;
+    if (result != CUDA_ERROR_INVALID_VALUE) return result;
+    if (attributes[index] != CU_POINTER_ATTRIBUTE_MEMORY_TYPE) return CUDA_ERROR_NOT_SUPPORTED;
+    store<unsigned>(values[index], 0);
+  }
+  return CUDA_SUCCESS;
 }
 
 }  // extern "C"

@@ -47,6 +47,14 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
   return find_kernel(function, module, Kind::kModule, name);
 }
 
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction /*function*/) {
+  return entry([&] { required(value) = attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? 1024 : 0; });
+}
+
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute, int /*value*/) {
+  return entry([&] { require(function != nullptr, CUDA_ERROR_INVALID_HANDLE); });
+}
+
 CUresult cuModuleGetLoadingMode(CUmoduleLoadingMode* mode) {
   return entry([&] { required(mode) = CU_MODULE_LAZY_LOADING; });
 }

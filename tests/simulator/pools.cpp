@@ -14,30 +14,33 @@ const Object& any_pool(CUmemoryPool pool) {
   return found->second;
 }
 
-PoolUsage& usage_of(CUmemoryPool pool) { return state().pools[any_pool(pool).serial]; }
+PoolUsage& usage_of(CUmemoryPool pool) {
+  const Object& source = any_pool(pool);
+  return state().pools.try_emplace(source.serial, PoolUsage{.device = source.device}).first->second;
+}
 
-void trim(CUmemoryPool pool, size_t bytes_to_keep) {
-  PoolUsage& usage = usage_of(pool);
-  const size_t kept = std::min(usage.kept, bytes_to_keep - std::min(bytes_to_keep, usage.used));
-  state().refund(any_pool(pool).device, usage.kept - kept);
-  usage.kept = kept;
+void trim(PoolUsage& usage, size_t bytes_to_keep) {
+  const size_t wanted = std::clamp(bytes_to_keep, usage.used, usage.reserved);
+  const size_t kept = std::min(usage.reserved, round_up(wanted, settings().pool_step));
+  state().refund(usage.device, std::exchange(usage.reserved, kept) - kept);
 }
 
 uintptr_t take_from(CUmemoryPool pool, size_t bytes) {
-  const Object& source = any_pool(pool);
   PoolUsage& usage = usage_of(pool);
-  const size_t reused = std::min(usage.kept, bytes);
-  const uintptr_t address = state().add_region({.kind = Kind::kOrderedMemory,
-                                                .device = source.device,
-                                                .bytes = bytes,
-                                                .device_bytes = bytes - reused,
-                                                .pool = source.serial},
-                                               state().addresses);
-  state().regions.at(address).device_bytes = bytes;
-  usage.kept -= reused;
+  if (bytes > usage.reserved - usage.used) {
+    Gpu& gpu = *state().device(usage.device).gpu;
+    require(bytes <= gpu.total_bytes, CUDA_ERROR_OUT_OF_MEMORY);
+    const size_t needed = round_up(usage.used + bytes, settings().pool_step);
+    if (needed - usage.reserved > gpu.free_bytes()) empty_pool_caches(usage.device);
+    state().charge(usage.device, needed - usage.reserved);
+    usage.reserved = needed;
+  }
+  const uintptr_t address = state().add_region(
+      {.kind = Kind::kOrderedMemory, .device = usage.device, .bytes = bytes, .pool = any_pool(pool).serial},
+      state().addresses);
   usage.used += bytes;
   usage.most_used = std::max(usage.most_used, usage.used);
-  usage.most_reserved = std::max(usage.most_reserved, usage.used + usage.kept);
+  usage.most_reserved = std::max(usage.most_reserved, usage.reserved);
   return address;
 }
 
@@ -50,8 +53,7 @@ void allocate(CUdeviceptr* pointer, size_t bytes, CUmemoryPool pool, CUstream st
   } else if (runs) {
     *pointer = take_from(pool, bytes);
   } else {
-    // A captured allocation gets its address now, and no memory. It outlives the graph unless the graph frees it.
-    *pointer = state().add_region({.kind = Kind::kGraphAddress, .device = device, .bytes = bytes}, state().addresses);
+    *pointer = add_allocation_node(capture_of(stream), device, bytes);
   }
 }
 
@@ -64,7 +66,7 @@ bool is_reuse_policy(CUmemPool_attribute attribute) {
 size_t figure_of(const PoolUsage& usage, CUmemPool_attribute attribute) {
   switch (attribute) {
     case CU_MEMPOOL_ATTR_RELEASE_THRESHOLD: return usage.release_threshold;
-    case CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT: return usage.used + usage.kept;
+    case CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT: return usage.reserved;
     case CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH: return usage.most_reserved;
     case CU_MEMPOOL_ATTR_USED_MEM_CURRENT: return usage.used;
     case CU_MEMPOOL_ATTR_USED_MEM_HIGH: return usage.most_used;
@@ -74,15 +76,23 @@ size_t figure_of(const PoolUsage& usage, CUmemPool_attribute attribute) {
 
 }  // namespace
 
-size_t simulator::keep_in_pool(const Object& memory) {
-  const auto found = state().pools.find(memory.pool);
-  if (found == state().pools.end()) return 0;
-  PoolUsage& usage = found->second;
+void simulator::return_to_pool(const Object& memory) {
+  PoolUsage& usage = state().pools.at(memory.pool);
   usage.used -= memory.bytes;
-  const size_t room = usage.release_threshold - std::min(usage.release_threshold, usage.used + usage.kept);
-  const size_t kept = std::min(memory.bytes, room);
-  usage.kept += kept;
-  return kept;
+  if (!usage.destroyed) return;
+  trim(usage, 0);
+  if (usage.used == 0) state().pools.erase(memory.pool);
+}
+
+void simulator::trim_pools_to_thresholds() {
+  for (auto& [serial, usage] : state().pools) trim(usage, usage.release_threshold);
+}
+
+void simulator::empty_pool_caches(CUdevice device) {
+  for (auto& [serial, usage] : state().pools) {
+    if (usage.device == device) trim(usage, 0);
+  }
+  trim_graph_memory(device);
 }
 
 extern "C" {
@@ -108,13 +118,10 @@ CUresult cuMemAllocFromPoolAsync_ptsz(CUdeviceptr* pointer, size_t bytes, CUmemo
 
 CUresult cuMemFreeAsync(CUdeviceptr pointer, CUstream stream) {
   return entry([&] {
-    if (capture_of(stream) != 0) {
-      const auto region = state().regions.find(pointer);
-      require(region != state().regions.end() && region->second.kind == Kind::kGraphAddress);
-      region->second.owner = capture_of(stream);
-    }
-    if (!submit(stream) || pointer == 0) return;
-    state().remove_region(pointer, {Kind::kOrderedMemory, Kind::kDeviceMemory, Kind::kGraphAddress});
+    const bool runs = submit(stream);
+    if (pointer == 0) return;
+    if (!runs) return add_free_node(capture_of(stream), pointer);
+    if (!free_graph_allocation(pointer)) state().remove_region(pointer, {Kind::kOrderedMemory, Kind::kDeviceMemory});
   });
 }
 
@@ -135,14 +142,16 @@ CUresult cuMemPoolDestroy(CUmemoryPool pool) {
   return entry([&] {
     Device& device = state().device(state().find(handle_of(pool), Kind::kPool, CUDA_ERROR_INVALID_VALUE).device);
     if (device.current_pool == handle_of(pool)) device.current_pool = device.default_pool;
-    trim(pool, 0);
-    state().pools.erase(any_pool(pool).serial);
+    PoolUsage& usage = usage_of(pool);
+    usage.destroyed = true;
+    trim(usage, 0);
+    if (usage.used == 0) state().pools.erase(any_pool(pool).serial);
     state().remove(handle_of(pool));
   });
 }
 
 CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t bytes_to_keep) {
-  return entry([&] { trim(pool, bytes_to_keep); });
+  return entry([&] { trim(usage_of(pool), bytes_to_keep); });
 }
 
 CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void* value) {
@@ -161,11 +170,10 @@ CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute,
     PoolUsage& usage = usage_of(pool);
     if (attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD) {
       usage.release_threshold = required(static_cast<cuuint64_t*>(value));
-      trim(pool, usage.release_threshold);
     } else if (attribute == CU_MEMPOOL_ATTR_USED_MEM_HIGH) {
       usage.most_used = usage.used;
     } else if (attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH) {
-      usage.most_reserved = usage.used + usage.kept;
+      usage.most_reserved = usage.reserved;
     } else {
       require(is_reuse_policy(attribute));
     }

@@ -14,6 +14,10 @@ class Process(ctypes.Structure):
     _fields_ = [("pid", c_uint), ("bytes", c_uint64), ("gpu_instance", c_uint), ("compute_instance", c_uint)]
 
 
+class WideProcess(ctypes.Structure):
+    _fields_ = [*Process._fields_, ("protected_bytes", c_uint64)]
+
+
 def ok(result):
     assert result == 0, result
 
@@ -69,6 +73,13 @@ def processes(device, kind="Compute"):
     found = (Process * count.value)()
     ok(query(device, byref(count), found))
     return {"self" if process.pid == os.getpid() else "other": process.bytes for process in found}
+
+
+def process_list(device, entry=Process):
+    """Each (pid, bytes) of the compute list, read as entries of the given type."""
+    found, count = (entry * 64)(), c_int(64)
+    ok(nvml.nvmlDeviceGetComputeRunningProcesses_v3(device, byref(count), found))
+    return [(process.pid, process.bytes) for process in found[: count.value]]
 
 
 def device_used(device):

@@ -45,18 +45,13 @@ std::vector<Variant> refused_variants() {
 #define REFUSED(name, since) refused<PFN_##name##_v##since>(#name, since)
   return {
       REFUSED(cuGraphChildGraphNodeGetGraph, 10000),
-      REFUSED(cuGraphExecUpdate, 12000),
       REFUSED(cuGraphNodeFindInClone, 10000),
       REFUSED(cuGraphNodeSetParams, 12020),
       REFUSED(cuGraphReleaseUserObject, 11030),
-      REFUSED(cuGraphRetainUserObject, 11030),
-      REFUSED(cuLaunchHostFunc, 10000),
       REFUSED(cuMemPoolImportFromShareableHandle, 11020),
       REFUSED(cuMemPoolImportPointer, 11020),
       REFUSED(cuMipmappedArrayGetLevel, 5000),
       REFUSED(cuThreadExchangeStreamCaptureMode, 10010),
-      REFUSED(cuUserObjectCreate, 11030),
-      REFUSED(cuUserObjectRelease, 11030),
   };
 #undef REFUSED
 }
@@ -71,6 +66,7 @@ const std::vector<Variant>& variants() {
 #include "entry_points.inc"
     };
     for (const Variant& variant : refused_variants()) rows->push_back(variant);
+    rows->push_back({"cuGraphAddNode", 13040, false, checked<PFN_cuGraphAddNode_v12030>(cuGraphAddNode_v3)});
     if (settings().future) rows->push_back({"cuMemAlloc", 13010, false, reinterpret_cast<void*>(future_mem_alloc)});
     return rows;
   }();

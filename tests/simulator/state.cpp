@@ -52,8 +52,10 @@ Device& State::device(CUdevice ordinal) {
 
 void State::charge(CUdevice ordinal, size_t bytes) {
   Gpu& gpu = *device(ordinal).gpu;
+  if (bytes == 0) return;
+  if (bytes > gpu.free_bytes()) empty_pool_caches(ordinal);
   require(bytes <= gpu.free_bytes(), CUDA_ERROR_OUT_OF_MEMORY);
-  gpu.used_bytes += bytes;
+  gpu.used_bytes() += bytes;
 }
 
 Handle State::add(Object object) {
@@ -79,7 +81,9 @@ void State::remove(Handle handle) {
   refund(object.device, object.device_bytes);
   tell_observer(false, handle, object);
   free_handles_.push_back(handle);
-  if (object.kind == Kind::kContext || object.nodes != 0) remove_owned_by(handle);
+  drop_memory_nodes(object.memory_nodes);
+  for (const auto& [place, memory] : object.backing) unmap_physical(memory);
+  if (object.kind == Kind::kContext) remove_owned_by(handle);
 }
 
 void State::remove_owned_by(Handle owner) {
@@ -90,7 +94,7 @@ void State::remove_owned_by(Handle owner) {
   if (const auto kept = hidden.extract(owner)) refund(kept.mapped().device, kept.mapped().bytes);
 }
 
-uintptr_t State::add_region(Object object, Arena& arena, size_t alignment) {
+uintptr_t State::add_region(const Object& object, Arena& arena, size_t alignment) {
   require(object.bytes != 0);
   charge(object.device, object.device_bytes);
   const uintptr_t address = arena.take(object.bytes, alignment);
@@ -123,7 +127,8 @@ void State::remove_region(uintptr_t address, std::initializer_list<Kind> allowed
 
 void State::drop_region(uintptr_t address) {
   const Object region = regions.extract(address).mapped();
-  refund(region.device, region.device_bytes - keep_in_pool(region));
+  refund(region.device, region.device_bytes);
+  if (region.kind == Kind::kOrderedMemory) return_to_pool(region);
   tell_observer(false, address, region);
   if (region.kind == Kind::kRegisteredMemory) return;
   (low_addresses.contains(address) ? low_addresses : addresses).give_back(address, region.bytes);

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <set>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "arena.h"
@@ -47,6 +48,13 @@ enum class Kind {
   kExternalMemory,
   kExternalSemaphore,
   kGraphicsResource,
+  kUserObject,
+  kMulticast,
+};
+
+struct MemoryNode {
+  uintptr_t address;
+  bool frees;
 };
 
 struct Object {
@@ -56,11 +64,17 @@ struct Object {
   size_t bytes = 0;
   size_t device_bytes = 0;  // its share of Gpu::used_bytes
   unsigned references = 1;
-  unsigned mappings = 0;  // of physical memory or a graphics resource
-  size_t nodes = 0;       // of a graph
-  Handle capture = 0;     // the graph that a stream is capturing into, or that an event was recorded in
-  uint64_t pool = 0;      // the serial of the pool that stream-ordered memory came from
-  uint64_t serial = 0;    // unlike a handle, never reused
+  unsigned mappings = 0;       // of physical memory or a graphics resource
+  size_t nodes = 0;            // of a graph
+  Handle capture = 0;          // the graph that a stream is capturing into, or that an event was recorded in
+  uint64_t pool = 0;           // the serial of the pool that stream-ordered memory came from
+  uint64_t serial = 0;         // unlike a handle, never reused
+  uint64_t green_context = 0;  // the serial of the one that a stream was made in
+  bool invalidated = false;    // a graph whose capture broke a rule
+  bool allocated = false;      // a graph's address has memory
+  bool frees_on_launch = false;
+  std::vector<MemoryNode> memory_nodes;
+  std::map<uint64_t, Handle> backing;  // the physical memory of a sparse array or a multicast object, by place
 };
 
 struct Mapping {
@@ -75,11 +89,15 @@ struct Device {
   unsigned primary_flags = 0;
   Handle default_pool = 0;
   Handle current_pool = 0;
+  size_t graph_used = 0;
+  size_t graph_reserved = 0;
 };
 
 struct PoolUsage {
+  int device = 0;
+  bool destroyed = false;
   size_t used = 0;
-  size_t kept = 0;  // freed, and still charged to the device
+  size_t reserved = 0;  // what the device is charged for
   size_t release_threshold = 0;
   size_t most_used = 0;
   size_t most_reserved = 0;
@@ -143,14 +161,14 @@ class State {
 
   Device& device(CUdevice ordinal);
   void charge(CUdevice ordinal, size_t bytes);
-  void refund(CUdevice ordinal, size_t bytes) { devices[ordinal].gpu->used_bytes -= bytes; }
+  void refund(CUdevice ordinal, size_t bytes) { devices[ordinal].gpu->used_bytes() -= bytes; }
 
   Handle add(Object object);
   Object& find(Handle handle, Kind kind, CUresult otherwise = CUDA_ERROR_INVALID_HANDLE);
   void remove(Handle handle);
   void remove_owned_by(Handle owner);
 
-  uintptr_t add_region(Object object, Arena& arena, size_t alignment = 1);
+  uintptr_t add_region(const Object& object, Arena& arena, size_t alignment = 1);
   void add_region_at(uintptr_t address, Object object);
   // regions.end() when no region holds the address.
   std::map<uintptr_t, Object>::iterator region_holding(uintptr_t address);
@@ -195,8 +213,23 @@ void hide_for_interop_thread(const Object& user);
 // Null when nothing in the range is mapped.
 const Mapping* mapping_that_overlaps(uintptr_t start, size_t bytes);
 
-// Returns how much of the memory being freed its pool, if it has one, keeps for later.
-size_t keep_in_pool(const Object& memory);
+// Drops one mapping of physical memory, and with the last the memory, if it has been released.
+void unmap_physical(Handle memory);
+
+// A pool keeps what is freed. It gives back what is above its threshold when the program next waits for the GPU, and
+// all that it can when memory runs out.
+void return_to_pool(const Object& memory);
+void trim_pools_to_thresholds();
+void empty_pool_caches(CUdevice device);
+
+uintptr_t add_allocation_node(Handle graph, int device, size_t bytes);
+void add_free_node(Handle graph, uintptr_t address);
+void share_memory_nodes(const Object& from, Object& to);
+void drop_memory_nodes(const std::vector<MemoryNode>& nodes);
+void run_memory_nodes(const Object& executable);
+// False if the address is no graph's.
+bool free_graph_allocation(uintptr_t address);
+void trim_graph_memory(CUdevice device);
 
 // A new object of the calling thread's current context. Fails as the driver does when there is none.
 Object in_current_context(Kind kind, size_t bytes = 0);
@@ -206,6 +239,8 @@ Object in_context(Handle context, Kind kind);
 Handle& capture_of(CUstream stream);
 // A new object of the stream's context.
 Object in_context_of(CUstream stream, Kind kind);
+// Fails on a stream that is not valid, such as one whose green context has been destroyed.
+Object& stream_of(CUstream stream);
 // Whether work put on the stream should run: during capture it only adds a node.
 bool submit(CUstream stream);
 

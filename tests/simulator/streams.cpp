@@ -1,4 +1,6 @@
 // Streams and events. Work finishes as it is submitted, so there is never anything to wait for.
+#include <algorithm>
+
 #include "state.h"
 
 using namespace simulator;
@@ -11,15 +13,31 @@ bool is_default(CUstream stream) {
   return stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
 }
 
+// Waiting for a stream that is being captured also spoils the capture.
+void refuse_during_capture(CUstream stream) {
+  if (capture_of(stream) == 0) return;
+  const auto graph = state().objects.find(capture_of(stream));
+  if (graph != state().objects.end()) graph->second.invalidated = true;
+  throw Failure{CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED};
+}
+
 CUresult check_event(CUevent event) {
   return entry([&] { state().find(handle_of(event), Kind::kEvent); });
 }
 
 }  // namespace
 
+Object& simulator::stream_of(CUstream stream) {
+  Object& found = state().find(handle_of(stream), Kind::kStream);
+  const auto is_its_context = [&](const auto& entry) { return entry.second.serial == found.green_context; };
+  require(found.green_context == 0 || std::ranges::any_of(state().objects, is_its_context),
+          CUDA_ERROR_CONTEXT_IS_DESTROYED);
+  return found;
+}
+
 Object simulator::in_context_of(CUstream stream, Kind kind) {
   if (is_default(stream)) return in_current_context(kind);
-  return in_context(state().find(handle_of(stream), Kind::kStream).owner, kind);
+  return in_context(stream_of(stream).owner, kind);
 }
 
 Handle& simulator::capture_of(CUstream stream) {
@@ -33,7 +51,7 @@ bool simulator::submit(CUstream stream) {
   const Handle graph = capture_of(stream);
   if (graph == 0) return true;
   const auto found = state().objects.find(graph);
-  require(found != state().objects.end(), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+  require(found != state().objects.end() && !found->second.invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
   ++found->second.nodes;
   return false;
 }
@@ -63,9 +81,14 @@ CUresult cuCtxGetStreamPriorityRange(int* least, int* greatest) {
   });
 }
 
-CUresult cuStreamDestroy_v2(CUstream stream) { return destroy(stream, Kind::kStream); }
+CUresult cuStreamDestroy_v2(CUstream stream) {
+  return entry([&] {
+    stream_of(stream);
+    state().remove(handle_of(stream));
+  });
+}
 
-CUresult cuStreamDestroy(CUstream stream) { return destroy(stream, Kind::kStream); }
+CUresult cuStreamDestroy(CUstream stream) { return cuStreamDestroy_v2(stream); }
 
 CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
   return entry([&] { assign(required(context), in_context_of(stream, Kind::kStream).owner); });
@@ -76,14 +99,19 @@ CUresult cuStreamGetCtx_ptsz(CUstream stream, CUcontext* context) {
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
-  return entry([&] { require(capture_of(stream) == 0, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED); });
+  return entry([&] {
+    refuse_during_capture(stream);
+    trim_pools_to_thresholds();
+  });
 }
 
 CUresult cuStreamSynchronize_ptsz(CUstream stream) { return cuStreamSynchronize(per_thread(stream)); }
 
-CUresult cuStreamQuery(CUstream stream) { return cuStreamSynchronize(stream); }
+CUresult cuStreamQuery(CUstream stream) {
+  return entry([&] { refuse_during_capture(stream); });
+}
 
-CUresult cuStreamQuery_ptsz(CUstream stream) { return cuStreamSynchronize(per_thread(stream)); }
+CUresult cuStreamQuery_ptsz(CUstream stream) { return cuStreamQuery(per_thread(stream)); }
 
 CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) { return create_in_context(event, Kind::kEvent); }
 
@@ -112,7 +140,12 @@ CUresult cuStreamWaitEvent_ptsz(CUstream stream, CUevent event, unsigned flags) 
 
 CUresult cuEventQuery(CUevent event) { return check_event(event); }
 
-CUresult cuEventSynchronize(CUevent event) { return check_event(event); }
+CUresult cuEventSynchronize(CUevent event) {
+  return entry([&] {
+    state().find(handle_of(event), Kind::kEvent);
+    trim_pools_to_thresholds();
+  });
+}
 
 CUresult cuEventElapsedTime_v2(float* milliseconds, CUevent start, CUevent end) {
   return entry([&] {

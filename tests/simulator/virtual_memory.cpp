@@ -28,7 +28,31 @@ void require_whole_mappings(uintptr_t start, size_t bytes) {
   require(address == start + bytes);
 }
 
+// Memory 0 empties the place.
+void back(Object& user, uint64_t place, Handle memory) {
+  if (memory != 0) ++physical(memory).mappings;
+  if (const auto before = user.backing.extract(place)) unmap_physical(before.mapped());
+  if (memory != 0) user.backing[place] = memory;
+}
+
+// A tile is known by its first texel.
+void map_tiles(const CUarrayMapInfo& tiles) {
+  Object& array = tiles.resourceType == CU_RESOURCE_TYPE_ARRAY
+                      ? state().find(handle_of(tiles.resource.array), Kind::kArray)
+                      : state().find(handle_of(tiles.resource.mipmap), Kind::kMipmappedArray);
+  const auto& corner = tiles.subresource.sparseLevel;
+  back(array, uint64_t{corner.level} << 56 | uint64_t{corner.offsetY} << 28 | corner.offsetX,
+       tiles.memOperationType == CU_MEM_OPERATION_TYPE_MAP ? tiles.memHandle.memHandle : 0);
+}
+
+Object& multicast(Handle handle) { return state().find(handle, Kind::kMulticast, CUDA_ERROR_INVALID_VALUE); }
+
 }  // namespace
+
+void simulator::unmap_physical(Handle memory) {
+  --physical(memory).mappings;
+  free_if_unused(memory);
+}
 
 const Mapping* simulator::mapping_that_overlaps(uintptr_t start, size_t bytes) {
   const auto after = state().mappings.lower_bound(start + bytes);
@@ -78,6 +102,8 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t bytes, const C
 
 CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
   return entry([&] {
+    const auto found = state().objects.find(handle);
+    if (found != state().objects.end() && found->second.kind == Kind::kMulticast) return state().remove(handle);
     require(physical(handle).references != 0);
     --physical(handle).references;
     free_if_unused(handle);
@@ -109,8 +135,7 @@ CUresult cuMemUnmap(CUdeviceptr pointer, size_t bytes) {
     require_whole_mappings(pointer, bytes);
     for (uintptr_t address = pointer; address < pointer + bytes;) {
       const Mapping mapping = state().mappings.extract(address).mapped();
-      --physical(mapping.memory).mappings;
-      free_if_unused(mapping.memory);
+      unmap_physical(mapping.memory);
       address += mapping.bytes;
     }
     discard_pages(pointer, bytes);
@@ -129,6 +154,36 @@ CUresult cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp* properties,
     required(properties) = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
                             .location = {CU_MEM_LOCATION_TYPE_DEVICE, physical(handle).device}};
   });
+}
+
+CUresult cuMemMapArrayAsync(CUarrayMapInfo* list, unsigned count, CUstream stream) {
+  return entry([&] {
+    require(list != nullptr && submit(stream));
+    std::for_each_n(list, count, map_tiles);
+  });
+}
+
+CUresult cuMemMapArrayAsync_ptsz(CUarrayMapInfo* list, unsigned count, CUstream stream) {
+  return cuMemMapArrayAsync(list, count, per_thread(stream));
+}
+
+CUresult cuMulticastCreate(CUmemGenericAllocationHandle* handle, const CUmulticastObjectProp* properties) {
+  return entry([&] {
+    require(handle != nullptr && whole_granules(required(properties).size));
+    *handle = state().add({.kind = Kind::kMulticast, .bytes = properties->size});
+  });
+}
+
+CUresult cuMulticastBindMem(CUmemGenericAllocationHandle handle, size_t offset, CUmemGenericAllocationHandle memory,
+                            size_t /*memory_offset*/, size_t bytes, unsigned long long /*flags*/) {
+  return entry([&] {
+    require(bytes <= physical(memory).bytes && offset + bytes <= multicast(handle).bytes);
+    back(multicast(handle), offset + physical(memory).device, memory);
+  });
+}
+
+CUresult cuMulticastUnbind(CUmemGenericAllocationHandle handle, CUdevice device, size_t offset, size_t /*bytes*/) {
+  return entry([&] { back(multicast(handle), offset + device, 0); });
 }
 
 // PyTorch insists on finding these two.

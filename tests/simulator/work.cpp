@@ -56,7 +56,8 @@ CUresult fill(CUdeviceptr to, Value value, size_t count, CUstream stream) {
   return entry([&] {
     if (!submit(stream) || count == 0) return;
     auto* first = static_cast<Value*>(device_range(to, count * sizeof value));
-    auto* last = first + worth_writing(first, count * sizeof value) / sizeof value;
+    const size_t written = worth_writing(first, count * sizeof value) / sizeof value;
+    auto* last = first + written;
     std::fill(std::find_if(first, last, [&](Value held) { return held != value; }), last, value);
   });
 }
@@ -130,6 +131,17 @@ CUresult cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr to, cuuint32_t val
 
 CUresult cuStreamWriteValue32_v2_ptsz(CUstream stream, CUdeviceptr to, cuuint32_t value, unsigned /*flags*/) {
   return fill(to, value, 1, per_thread(stream));
+}
+
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* argument) {
+  bool runs_now = false;
+  const CUresult result = entry([&] { runs_now = submit(stream); });
+  if (runs_now) function(argument);
+  return result;
+}
+
+CUresult cuLaunchHostFunc_ptsz(CUstream stream, CUhostFn function, void* argument) {
+  return cuLaunchHostFunc(per_thread(stream), function, argument);
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,

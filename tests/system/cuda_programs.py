@@ -9,8 +9,8 @@ from harness import PROGRAMS, SIMULATED, SOURCES, marked_line
 
 STEPS = 50
 MIB = 1 << 20
-LOADED_DOORS = ["dlsym", "resolver", "resolver_v2", "resolved_resolver"]
-DOORS = ["linked", *LOADED_DOORS]
+LOADED_BINDINGS = ["dlsym", "resolver", "resolver_v2", "resolved_resolver"]
+BINDINGS = ["linked", *LOADED_BINDINGS]
 # Small contexts, so that hundreds of leaked ones fit on a device.
 DRIVER = {**SIMULATED, "SIMULATED_CUDA_CONTEXT_MIB": "1"}
 
@@ -19,9 +19,11 @@ def cases_in(source):
     return re.findall(r"^CASE\((\w+)\)", (SOURCES / "cuda" / source).read_text(), re.MULTILINE)
 
 
-def run_cases(gpuleak, mode, *cases, door="linked", stream="legacy", options=(), **env):
-    program = PROGRAMS / ("cuda_cases_linked" if door == "linked" else "cuda_cases_loaded")
-    return gpuleak.run(program, door, stream, mode, *cases, options=options, env={**DRIVER, **env})
+def run_cases(gpuleak, mode, *cases, binding="linked", stream="legacy", options=(), **env):
+    program = PROGRAMS / ("cuda_cases_linked" if binding == "linked" else "cuda_cases_loaded")
+    # Contexts that cost nothing, so that no figure depends on when the meter was read.
+    env = {**DRIVER, "SIMULATED_CUDA_CONTEXT_MIB": "0", **env}
+    return gpuleak.run(program, binding, stream, mode, *cases, options=options, env=env)
 
 
 def marked(source, mark="culprit"):

@@ -16,9 +16,12 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GPULEAK_BUILD", ROOT / "build")).resolve()
 GPULEAK = BUILD / "bin/gpuleak"
 LIBRARY = BUILD / "lib/libgpuleak.so"
+CLOCK = BUILD / "tests/libvirtual_clock.so"
 SOURCES = ROOT / "tests/programs"
 PROGRAMS = BUILD / "tests/programs"
 SIMULATED = {"LD_LIBRARY_PATH": str(BUILD / "tests/simulator")}
+# The same estimates each time, for tests that bound sampled bytes.
+FIXED_SAMPLER = {"GPULEAK_SAMPLE_SEED": "1", "GPULEAK_SAMPLE_EVERY": "16KiB"}
 TIMEOUT = 180
 MIB = 1 << 20
 LEAK, INCONCLUSIVE, OWN_FAILURE = 23, 24, 125
@@ -58,6 +61,10 @@ def environment(extra=None):
     return {**os.environ, "EGL_PLATFORM": "surfaceless", "LIBGL_ALWAYS_SOFTWARE": "1", **(extra or {})}
 
 
+def preloading(library, env):
+    return {**env, "LD_PRELOAD": f"{library}:{env.get('LD_PRELOAD', '')}".rstrip(":")}
+
+
 @dataclass
 class Outcome:
     status: int
@@ -91,24 +98,49 @@ class Outcome:
 
 
 class Tracer:
-    def __init__(self, folder):
+    """With `virtual_clock`, the jobs of `run` and `running` sleep in no time, and load cannot change their verdicts.
+
+    That suits a job with one busy process at a time, whose verdict needs neither a meter nor real waiting.
+    """
+
+    def __init__(self, folder, virtual_clock=False):
         self.folder = folder
+        self.virtual_clock = virtual_clock
         self.numbers = itertools.count()
+
+    def on_clock(self, env=None):
+        """`env`, with a new clock for one job."""
+        if not self.virtual_clock:
+            return env or {}
+        assert CLOCK.exists()
+        time_file = self.folder / f"clock{next(self.numbers)}"
+        time_file.write_bytes(bytes(64))
+        return preloading(CLOCK, {"VIRTUAL_CLOCK": str(time_file), **(env or {})})
 
     def run(self, *command, options=(), env=None, **popen):
         traces = self.folder / f"traces{next(self.numbers)}"
-        return self._judge("run", ["-o", traces, *options, "--", *command], traces, env, **popen)
+        return self._judge("run", ["-o", traces, *options, "--", *command], traces, self.on_clock(env), **popen)
 
     @contextmanager
     def running(self, *command, env=None):
         """Gives a job, traced with no launcher, and its trace folder. The job has pipes for stdin and stdout."""
         traces = self.folder / f"traces{next(self.numbers)}"
-        env = environment({"LD_PRELOAD": str(LIBRARY), "GPULEAK_OUTPUT": str(traces), **(env or {})})
+        env = environment(preloading(LIBRARY, {"GPULEAK_OUTPUT": str(traces), **self.on_clock(env)}))
         with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as job:
             try:
                 yield job, traces
             finally:
                 job.kill()
+
+    @contextmanager
+    def started(self, *arguments, env=None, **popen):
+        """Gives a gpuleak command that is under way, with pipes for stdin and stdout."""
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, **popen}
+        with subprocess.Popen([GPULEAK, *arguments], env=environment(env), cwd=self.folder, **pipes) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
 
     def report(self, traces, *options):
         return self._judge("report", [traces, *options], traces, None)
@@ -123,6 +155,13 @@ class Tracer:
             errors="replace",
             timeout=TIMEOUT,
             **popen,
+        )
+
+    def shell(self, script, env=None, path=BUILD / "bin"):
+        """Runs lines as a user would type them, with gpuleak and `path` on PATH."""
+        env = environment({"PATH": f"{BUILD / 'bin'}:{path}:{os.environ['PATH']}", **(env or {})})
+        return subprocess.run(
+            ["bash", "-c", script], env=env, cwd=self.folder, capture_output=True, text=True, timeout=TIMEOUT
         )
 
     def _judge(self, verb, arguments, traces, env, **popen):

@@ -1,4 +1,4 @@
-"""Runs real PyTorch on the simulated GPU."""
+"""Runs real PyTorch, and the other frameworks, on the simulated GPU."""
 
 import json
 import subprocess
@@ -10,9 +10,10 @@ ALLOCATORS = {"native": "", "expandable": "expandable_segments:True", "async": "
 
 
 @cache
-def simulated_environment():
+def simulated_environment(framework="torch"):
     """What scripts/simulate-gpu sets, so that its own work stays out of the trace. The first call may install."""
-    command = [ROOT / "scripts/simulate-gpu", "python", "-c", "import json, os; print(json.dumps(dict(os.environ)))"]
+    show = "import json, os; print(json.dumps(dict(os.environ)))"
+    command = [ROOT / "scripts/simulate-gpu", "--with", framework, "python", "-c", show]
     variables = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
     return {name: variables[name] for name in ("PATH", "LD_LIBRARY_PATH")}
 

@@ -3,7 +3,10 @@
 from harness import MIB, PROGRAMS, SIMULATED
 
 CONTEXT_BYTES = 300 * MIB
-CONTAINER_MODES = ["host_pids", "zero", "unknown", "unsupported"]
+# Containers in which NVML has no figure for any process.
+CONTAINER_MODES = ["zero", "unknown", "unsupported"]
+# A real driver takes at least this long to start, and the meter starts meanwhile.
+STARTING = {"init_ms": 100}
 
 
 def driver(**switches):

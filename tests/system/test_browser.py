@@ -45,7 +45,7 @@ def brightness(page, css_property):
 @pytest.mark.parametrize("name", PAGES)
 def test_the_first_screen_tells_the_story(browser, tmp_path, name):
     command, env, verdict, phrases = PAGES[name]
-    Tracer(tmp_path).run(*command, options=["--html", "page.html"], env=env)
+    Tracer(tmp_path).run(*command, options=["--html", "page.html", "--unmasked"], env=env)
     address = (tmp_path / "page.html").as_uri()
     for scheme in ("light", "dark"):
         page = browser.new_page(viewport=SCREEN, color_scheme=scheme, offline=True)

@@ -1,5 +1,6 @@
 """What scripts and users rely on: statuses, options, streams, signals and the look of the text."""
 
+import fcntl
 import json
 import os
 import pty
@@ -24,7 +25,10 @@ from harness import (
     Tracer,
     environment,
     validator,
+    wait_until,
 )
+
+pytestmark = pytest.mark.virtual_clock
 
 LIFETIME = PROGRAMS / "lifetime"
 ESCAPE = "\x1b["
@@ -32,7 +36,7 @@ ESCAPE = "\x1b["
 
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
-    gpuleak = Tracer(tmp_path_factory.mktemp("recorded"))
+    gpuleak = Tracer(tmp_path_factory.mktemp("recorded"), virtual_clock=True)
     return {action: gpuleak.run(LIFETIME, action, env=SIMULATED) for action in ("leak", "work", "brief")}
 
 
@@ -76,6 +80,8 @@ def test_exit_status(gpuleak, recorded, action, options, status):
         ("run --require vulkan -- touch ran", OWN_FAILURE, "vulkan"),
         ("run --json nowhere/report.json -- touch ran", OWN_FAILURE, "nowhere/report.json"),
         ("run -o plain_file/traces -- touch ran", OWN_FAILURE, "plain_file/traces"),
+        ("run --sample-every often -- touch ran", OWN_FAILURE, "often"),
+        ("run --sample-seed 1.5 -- touch ran", OWN_FAILURE, "1.5"),
         ("run -- no-such-command", 127, "no-such-command"),
         ("run -- ./plain_file", 126, "plain_file"),
         ("report nowhere", OWN_FAILURE, "nowhere"),
@@ -147,6 +153,21 @@ def test_colour_is_for_terminals_only(recorded):
     assert ESCAPE in on_a_terminal("report", traces)
     assert ESCAPE not in on_a_terminal("report", traces, env={"NO_COLOR": "1"})
     assert ESCAPE not in recorded["leak"].stderr
+
+
+def test_the_progress_line_is_for_terminals_only(gpuleak, terminal, tmp_path):
+    script = shutil.copy(SOURCES / "python/secrets_in_source.py", tmp_path)
+    traces = gpuleak.run(sys.executable, script).traces
+    with open(script) as source:
+        # A lease on the culprit's file holds both reports up, the one into a pipe for the longer.
+        fcntl.fcntl(source, fcntl.F_SETSIG, signal.SIGURG)
+        fcntl.fcntl(source, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        with gpuleak.started("report", traces, stderr=subprocess.PIPE) as piped:
+            wait_until(lambda: fcntl.fcntl(source, fcntl.F_GETLEASE) != fcntl.F_WRLCK)
+            terminal.start(GPULEAK, "report", traces, ";", "set", "remain-on-exit", "on")
+            terminal.showing("reading trace")
+            source.close()
+            assert (piped.communicate()[1], piped.returncode) == ("", LEAK)
 
 
 def test_many_findings_fit_one_screen_and_verbose_gives_the_rest(gpuleak):

@@ -1,7 +1,9 @@
-"""Every CUDA resource, leaked in a loop, through every door."""
+"""Every CUDA resource, leaked in a loop, through every binding."""
 
 import pytest
-from cuda_programs import DOORS, MIB, STEPS, books, cases_in, held, marked, place, process, run_cases
+from cuda_programs import BINDINGS, MIB, STEPS, books, cases_in, held, marked, place, process, run_cases
+
+pytestmark = pytest.mark.virtual_clock
 
 # The mark in leaks.cpp: the resource, the call (of the legacy stream), and the bytes of one object.
 LEAKS = {
@@ -29,12 +31,13 @@ LEAKS = {
     "mipmapped_layers": ("array", "cuMipmappedArrayCreate", (16 * 16 + 8 * 8 + 4 * 4) * 5 * 4),
     "texture": ("texture_object", "cuTexObjectCreate", None),
     "surface": ("surface_object", "cuSurfObjectCreate", None),
-    "ipc": ("ipc_memory", "cuIpcOpenMemHandle_v2", None),
-    "ipc_v1": ("ipc_memory", "cuIpcOpenMemHandle", None),
+    "ipc": ("ipc_memory", "cuIpcOpenMemHandle_v2", 2 * MIB),
+    "ipc_v1": ("ipc_memory", "cuIpcOpenMemHandle", 2 * MIB),
     "context_v1": ("context", "cuCtxCreate", None),
     "context_v2": ("context", "cuCtxCreate_v2", None),
     "context_v3": ("context", "cuCtxCreate_v3", None),
     "context_v4": ("context", "cuCtxCreate_v4", None),
+    "context_for_gl": ("context", "cuGLCtxCreate_v2", None),
     "green_context": ("context", "cuGreenCtxCreate", None),
     "stream": ("stream", "cuStreamCreate", None),
     "stream_with_priority": ("stream", "cuStreamCreateWithPriority", None),
@@ -55,7 +58,7 @@ LEAKS = {
     "library_file": ("library", "cuLibraryLoadFromFile", None),
     "link_state": ("link_state", "cuLinkCreate_v2", None),
     "link_state_v1": ("link_state", "cuLinkCreate", None),
-    "external_memory": ("external_memory", "cuImportExternalMemory", None),
+    "external_memory": ("external_memory", "cuImportExternalMemory", 4096),
     "external_semaphore": ("external_semaphore", "cuImportExternalSemaphore", None),
     "gl_buffer": ("graphics_resource", "cuGraphicsGLRegisterBuffer", None),
     "gl_image": ("graphics_resource", "cuGraphicsGLRegisterImage", None),
@@ -71,11 +74,11 @@ LEAKS = {
     "retained_again": ("device_memory", "cuMemCreate", 2 * MIB),
     "graph_outlives_context": ("graph", "cuGraphCreate", None),
     "primary_still_retained": ("device_memory", "cuMemAlloc_v2", 14009),
-    "ipc_opened_twice": ("ipc_memory", "cuIpcOpenMemHandle_v2", None),
+    "ipc_opened_twice": ("ipc_memory", "cuIpcOpenMemHandle_v2", 2 * MIB),
 }
 EVERY_CASE = cases_in("leaks.cpp")
 
-every_door = pytest.mark.parametrize("door", DOORS)
+every_binding = pytest.mark.parametrize("binding", BINDINGS)
 both_streams = pytest.mark.parametrize("stream", ["legacy", "per-thread"])
 
 
@@ -95,19 +98,19 @@ def assert_found_exactly(outcome, marks):
     assert [(error["kind"], error["domain"]) for error in errors] == [("leak", "cuda")] * len(marks)
 
 
-@every_door
+@every_binding
 @both_streams
-def test_each_leak_is_found_with_its_count_bytes_and_line(gpuleak, door, stream):
-    outcome = run_cases(gpuleak, "leak", *EVERY_CASE, door=door, stream=stream)
+def test_each_leak_is_found_with_its_count_bytes_and_line(gpuleak, binding, stream):
+    outcome = run_cases(gpuleak, "leak", *EVERY_CASE, binding=binding, stream=stream)
     assert_found_exactly(outcome, LEAKS)
     assert held(outcome) == books(outcome)
     assert outcome.report["gaps"] == []
 
 
-@every_door
+@every_binding
 @both_streams
-def test_the_fixed_twins_are_clean(gpuleak, door, stream):
-    outcome = run_cases(gpuleak, "fixed", *EVERY_CASE, door=door, stream=stream)
+def test_the_fixed_twins_are_clean(gpuleak, binding, stream):
+    outcome = run_cases(gpuleak, "fixed", *EVERY_CASE, binding=binding, stream=stream)
     outcome.assert_clean()
     assert outcome.findings(severity="warning") == []
     assert held(outcome) == books(outcome)
@@ -144,7 +147,7 @@ def test_a_finding_names_its_device(gpuleak):
     }
 
 
-@pytest.mark.parametrize("door", ["linked", "dlsym", "resolver"])
-def test_look_ups_are_counted_by_door(gpuleak, door):
-    lookups = process(run_cases(gpuleak, "fixed", "device", door=door))["hooked_lookups"]
-    assert {name for name, count in lookups.items() if count > 50} == {door} - {"linked"}
+@pytest.mark.parametrize("binding", ["linked", "dlsym", "resolver"])
+def test_look_ups_are_counted_by_binding(gpuleak, binding):
+    lookups = process(run_cases(gpuleak, "fixed", "device", binding=binding))["hooked_lookups"]
+    assert {name for name, count in lookups.items() if count > 50} == {binding} - {"linked"}

@@ -3,25 +3,24 @@
 import struct
 
 import pytest
-from cuda_programs import DRIVER, LOADED_DOORS, books, held
+from cuda_programs import DRIVER, LOADED_BINDINGS, books, held
 from harness import PROGRAMS
 
 SEEDS = range(8)
-# A trace with a table of young objects is folded at exit, and only a mapped one has that table.
 WAYS = {
     "usual": {},
-    "plain log": {"GPULEAK_FOLD_AFTER": "1GiB", "GPULEAK_MAP": "0"},
+    "plain log": {"GPULEAK_FOLD_AFTER": "1GiB"},
     "folded": {"GPULEAK_FOLD_AFTER": "64KiB"},
 }
 
 
 def random_calls(gpuleak, seed, **env):
-    door = LOADED_DOORS[seed % len(LOADED_DOORS)]
-    return gpuleak.run(PROGRAMS / "cuda_random_calls", door, seed, env={**DRIVER, **env})
+    binding = LOADED_BINDINGS[seed % len(LOADED_BINDINGS)]
+    return gpuleak.run(PROGRAMS / "cuda_random_calls", binding, seed, env={**DRIVER, **env})
 
 
 def has_checkpoint(outcome):
-    """Walks the records of runtime/format/records.h: no report says whether its trace was folded."""
+    """Walks the records of format/records.h: no report says whether its trace was folded."""
     file_header, record_header, checkpoint = 24, struct.Struct("<II"), 7
     (path,) = outcome.traces.glob("*.gpuleak")
     trace, offset = path.read_bytes(), file_header

@@ -3,6 +3,8 @@
 import pytest
 from cuda_programs import MIB, STEPS, books, held, marked, place, process, run_cases
 
+pytestmark = pytest.mark.virtual_clock
+
 
 def test_a_map_that_is_never_unmapped_is_flagged(gpuleak):
     outcome = run_cases(gpuleak, "fixed", "mapped_once_for_ever", "device")
@@ -52,16 +54,16 @@ def test_a_call_with_bad_arguments_is_no_failed_allocation(gpuleak):
     assert process(run_cases(gpuleak, "fixed", "acquisitions_refused"))["failed_allocations"] == []
 
 
-@pytest.mark.parametrize("door", ["linked", "resolved_resolver"])
-def test_an_unknown_variant_still_works_and_is_never_a_pass(gpuleak, door):
-    outcome = run_cases(gpuleak, "leak", "future_variant", door=door, SIMULATED_CUDA_FUTURE="1")
+@pytest.mark.parametrize("binding", ["linked", "resolved_resolver"])
+def test_an_unknown_variant_still_works_and_is_never_a_pass(gpuleak, binding):
+    outcome = run_cases(gpuleak, "leak", "future_variant", binding=binding, SIMULATED_CUDA_FUTURE="1")
     assert books(outcome)["device_memory"] == [STEPS, STEPS * 4096]
     assert (outcome.verdict, outcome.status) == ("inconclusive", 24), outcome.stderr
     assert any("cuMemAlloc" in gap["cause"] and gap["remedy"] for gap in outcome.report["gaps"])
 
 
 def test_a_known_variant_is_hooked_when_asked_for_at_a_future_version(gpuleak):
-    outcome = run_cases(gpuleak, "leak", "future_unchanged", door="resolved_resolver", SIMULATED_CUDA_FUTURE="1")
+    outcome = run_cases(gpuleak, "leak", "future_unchanged", binding="resolved_resolver", SIMULATED_CUDA_FUTURE="1")
     leak = outcome.only_error()
     assert (place(leak), leak["live"]["objects"]) == (marked("mistakes.cpp", "future_unchanged"), STEPS)
     assert outcome.report["gaps"] == []

@@ -57,6 +57,14 @@ def test_a_cupti_that_cannot_be_used_is_explained_and_the_run_goes_on(gpuleak, e
     assert message in outcome.text
 
 
+def test_the_cupti_of_cuda_11_is_found_by_its_minor_version(gpuleak, tmp_path):
+    for name in ("libcupti.so.13", "libcupti.so.12", "libcupti.so"):
+        (tmp_path / name).touch()
+    (tmp_path / "libcupti.so.11.8").symlink_to(f"{SIMULATED['LD_LIBRARY_PATH']}/cupti/libcupti.so.13")
+    outcome = run_loop(gpuleak, {"LD_LIBRARY_PATH": f"{tmp_path}:{SIMULATED['LD_LIBRARY_PATH']}"})
+    assert check_of(outcome)["matched"] == STEPS + 1
+
+
 def test_a_missing_cupti_is_explained_and_the_run_goes_on(gpuleak, tmp_path):
     # Files that cannot be loaded hide any CUPTI that this machine has.
     for name in ("libcupti.so.13", "libcupti.so.12", "libcupti.so"):

@@ -8,8 +8,8 @@ from pathlib import Path
 from harness import INCONCLUSIVE, SIMULATED
 from scenarios import driver
 
-DOORS = ["linked", "dlsym", "resolver"]
-WITHOUT_GPU = [*(f"EGL and GL, {door}" for door in DOORS), "threads", "Python"]
+BINDINGS = ["linked", "dlsym", "resolver"]
+WITHOUT_GPU = [*(f"EGL and GL, {binding}" for binding in BINDINGS), "threads", "Python"]
 
 
 def examine(gpuleak, env):
@@ -33,14 +33,14 @@ def test_with_no_gpu_it_says_so_and_checks_the_rest(gpuleak):
 
 def test_on_the_simulated_driver_it_sees_everything_and_says_that_it_is_simulated(gpuleak):
     status, results, text = examine(gpuleak, {"LD_LIBRARY_PATH": "{0}:{0}/cupti".format(SIMULATED["LD_LIBRARY_PATH"])})
-    subjects = [*(f"CUDA, {door}" for door in DOORS), "meter", "CUPTI (optional)", *WITHOUT_GPU]
+    subjects = [*(f"CUDA, {binding}" for binding in BINDINGS), "meter", "CUPTI (optional)", *WITHOUT_GPU]
     assert {results[subject] for subject in subjects} == {"seen"}, text
     assert "Simulated GPU" in text
     assert status == 0, text
 
 
 def test_a_device_wide_meter_is_partly_seen_and_has_a_remedy(gpuleak):
-    _, results, text = examine(gpuleak, driver(nvml_processes="host_pids"))
+    _, results, text = examine(gpuleak, driver(nvml_processes="zero"))
     assert results["meter"] == "partly"
     assert "--pid=host" in text
 

@@ -34,7 +34,8 @@ def ticket(tmp_path_factory):
     }
     options = [word for form in FORMS for word in (f"--{form}", form)]
     command = [sys.executable, home / HOSTILE, 50, 64, "--tokenizer", "bert", *SECRETS]
-    done = Tracer(home).invoke("run", *options, "--", *command, env=env)
+    gpuleak = Tracer(home, virtual_clock=True)
+    done = gpuleak.invoke("run", *options, "--", *command, env=gpuleak.on_clock(env))
     assert done.returncode == 23, done.stderr
     return home, {"text": done.stderr, **{name: (home / name).read_text() for name in [*FORMS, "summary"]}}
 
@@ -50,7 +51,7 @@ def test_the_json_is_safe_to_post(ticket):
     report = json.loads(forms["json"])
     assert str(home) not in forms["json"] + forms["markdown"] + forms["html"]
     assert report["findings"][0]["culprit"]["file"].startswith("~/<img")
-    assert report["command"][4:8] == ["--tokenizer", "bert", "--token", "***"]
+    assert report["command"][4:8] == ["--tokenizer", "***", "--token", "***"]
     assert {"python", "moderngl"} <= report["versions"].keys()
 
 

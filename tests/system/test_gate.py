@@ -12,7 +12,7 @@ STEP_BYTES = 64 * 64 * 4
 
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
-    tracer = Tracer(tmp_path_factory.mktemp("gate"))
+    tracer = Tracer(tmp_path_factory.mktemp("gate"), virtual_clock=True)
 
     def run(*arguments, marks=True):
         env = {"PYTHONPATH": str(ROOT / "python"), **({"MARKS": "1"} if marks else {})}
@@ -62,7 +62,7 @@ def test_a_budget_per_step_needs_marks(gpuleak, runs):
         ("known", "faster", ["texture"]),
         ("known", "two", ["buffer"]),
         ("known", "unmarked", []),
-        ("unmarked", "unmarked longer", ["texture"]),
+        ("unmarked", "unmarked longer", []),
     ],
 )
 def test_a_baseline_fails_only_new_and_faster_leaks(gpuleak, runs, baseline, run, errors):

@@ -8,6 +8,8 @@ import pytest
 from harness import LEAK, PROGRAMS, SOURCES, mark_in, place
 from pytest import approx
 
+pytestmark = pytest.mark.virtual_clock
+
 
 @dataclass(frozen=True)
 class Case:
@@ -73,3 +75,9 @@ def test_what_only_looks_like_a_leak_is_clean(gpuleak, source):
     outcome = gpuleak.run(*command_for(source), options=["--require", "gl"])
     outcome.assert_clean()
     assert [warning["kind"] for warning in outcome.gpu_findings(severity="warning")] == HEALTHY[source]
+
+
+def test_a_repeated_misuse_is_one_row_that_points_to_its_leak(gpuleak):
+    outcome = gpuleak.run(PROGRAMS / "gl_delete_no_context", "leak")
+    (misuse,) = outcome.findings(kind="misuse")
+    assert (misuse["live"]["objects"], misuse["leads_to"]) == (60, outcome.only_error()["id"])

@@ -46,7 +46,7 @@ def test_the_rank_that_stands_out_comes_first(gpuleak):
 def test_when_memory_runs_out_the_first_line_says_so(gpuleak):
     outcome = gpuleak.run(*scenario("pool", scales=9), env=driver(memory_mib=560))
     assert (outcome.status, outcome.stdout) == (1, "out of memory\n")
-    assert [warning["kind"] for warning in outcome.gpu_findings(severity="warning")] == ["high_water"]
+    assert [warning["kind"] for warning in outcome.gpu_findings(severity="warning")] == ["out_of_memory", "high_water"]
     assert "out of memory" in outcome.stderr.splitlines()[0]
     (failure,) = outcome.report["processes"][0]["failed_allocations"]
     assert (failure["bytes"], place(failure["culprit"])) == (9 * RECORDS[-1], GROWS)

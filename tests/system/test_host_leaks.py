@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from harness import MIB, PROGRAMS, SOURCES, mark_in, place
+from harness import FIXED_SAMPLER, MIB, PROGRAMS, SOURCES, mark_in, place
 from pytest import approx
 
 # The kind, how many processes have it, and the bytes that each leaks.
@@ -29,7 +29,7 @@ def assert_leak(error, line, size, tolerance=0.35):
 @pytest.mark.parametrize("name", CASES)
 def test_each_case_gives_its_kind(gpuleak, name):
     kind, processes, size = CASES[name]
-    outcome = gpuleak.run(*command(name), "leak")
+    outcome = gpuleak.run(*command(name), "leak", env=FIXED_SAMPLER if size else None)
     errors = outcome.findings(severity="error")
     assert [error["kind"] for error in errors] == [kind] * processes, outcome.stderr
     for error in errors if size else []:
@@ -55,11 +55,22 @@ def test_each_fixed_twin_is_clean(gpuleak, name):
     ],
 )
 def test_3_mb_is_found_under_3_gb_of_traffic(gpuleak, allocator, call, lost_size, traffic_size):
-    outcome = gpuleak.run(PROGRAMS / "busy_heap", call, lost_size, traffic_size, "leak", env={"LD_PRELOAD": allocator})
+    # The rate is left to adapt, since that is what finds the leak.
+    command, options = [PROGRAMS / "busy_heap", call, lost_size, traffic_size, "leak"], ["--sample-seed", 1]
+    outcome = gpuleak.run(*command, options=options, env={"LD_PRELOAD": allocator})
     assert "cannot be preloaded" not in outcome.stderr
     error = outcome.only_error()
     assert_leak(error, mark_in("host/busy_heap.cpp"), 3_000_000)
     assert error["bytes_error"] > 0
+
+
+@pytest.mark.virtual_clock
+def test_a_seed_and_a_fixed_rate_repeat_an_estimate(gpuleak):
+    def estimate(seed):
+        options = ["--sample-seed", seed, "--sample-every", "1MiB"]
+        return gpuleak.run(PROGRAMS / "rank", "RANK", 1 << 18, options=options, env={"RANK": "0"}).only_error()["live"]
+
+    assert estimate(1) == estimate(1) != estimate(2)
 
 
 def test_the_traffic_alone_is_clean(gpuleak):
@@ -67,6 +78,7 @@ def test_the_traffic_alone_is_clean(gpuleak):
 
 
 @pytest.mark.parametrize("case", MAPPINGS)
+@pytest.mark.virtual_clock
 def test_mappings_are_followed_by_address_range(gpuleak, case):
     error = gpuleak.run(PROGRAMS / "mappings", case, "leak").only_error()
     assert_leak(error, mark_in("host/mappings.cpp", case), 25 * MIB, 0.05)
@@ -79,12 +91,14 @@ def test_a_buffer_that_is_still_being_first_touched_is_bounded(gpuleak):
     assert len(outcome.findings(kind="bounded", resource="resident_memory")) == 1
 
 
+@pytest.mark.virtual_clock
 def test_a_creeping_log_is_a_note(gpuleak):
     outcome = gpuleak.run(*command("creeping_log.py"))
     outcome.assert_clean()
     assert mark_in("host/creeping_log.py") in [place(note["culprit"]) for note in outcome.findings(severity="note")]
 
 
+@pytest.mark.virtual_clock
 def test_no_host_leaves_it_out(gpuleak):
     outcome = gpuleak.run(PROGRAMS / "mappings", "committed", "leak", options=["--no-host"])
     assert outcome.findings(domain="host") == []
@@ -96,3 +110,20 @@ def test_the_library_alone_is_enough(gpuleak, name):
     with gpuleak.running(*command(name), "leak", "60") as (job, traces):
         assert job.wait() == 0
     assert gpuleak.report(traces).only_error()["kind"] == CASES[name][0]
+
+
+def test_workers_that_are_replaced_get_a_total_and_no_forecast(gpuleak):
+    (gpuleak.folder / "job.py").write_text("""import os, time
+for epoch in range(3):
+    if os.fork() == 0:
+        kept = []
+        for step in range(100):
+            kept.append(b"x" * (1 << 19))
+            time.sleep(0.005)
+        os._exit(0)
+    os.wait()
+""")
+    outcome = gpuleak.run(sys.executable, "job.py", env=FIXED_SAMPLER)
+    assert [error["job_bytes"] for error in outcome.findings(severity="error")] == [approx(150 * MIB, rel=0.05)] * 3
+    assert "All 3 together" in outcome.text
+    assert "Full in" not in outcome.text

@@ -2,7 +2,7 @@
 
 import sys
 
-from harness import PROGRAMS, SOURCES, mark_in, place
+from harness import FIXED_SAMPLER, PROGRAMS, SOURCES, mark_in, place
 from pytest import approx
 from pytorch import run_script
 
@@ -10,7 +10,7 @@ LOADER = ("host/data_loader.py", PROGRAMS / "libvoxels.so")
 
 
 def test_an_extension_that_leaks_in_data_loader_workers_is_shown_once_with_both_lines(gpuleak):
-    outcome = run_script(gpuleak, *LOADER, "leak")
+    outcome = run_script(gpuleak, *LOADER, "leak", **FIXED_SAMPLER)
     errors = outcome.findings(severity="error")
     workers = [process["pid"] for process in outcome.report["processes"] if process["role"] == "worker"]
     assert sorted(error["pid"] for error in errors) == sorted(workers), outcome.stderr
@@ -28,7 +28,7 @@ def test_the_fixed_extension_is_clean(gpuleak):
 
 
 def test_a_loss_kept_with_its_graph_is_found_at_the_users_line(gpuleak):
-    error = run_script(gpuleak, "host/cpu_training.py", "leak").only_error()
+    error = run_script(gpuleak, "host/cpu_training.py", "leak", **FIXED_SAMPLER).only_error()
     assert (error["domain"], place(error["culprit"])) == ("host", mark_in("host/cpu_training.py"))
     # Each kept tensor is one of several of its size from the same allocator, so few of them are sampled.
     assert error["live"]["bytes"] == approx(150 * 256 * (64 + 512) * 4, rel=0.6)

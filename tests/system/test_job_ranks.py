@@ -5,7 +5,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import GPULEAK, LEAK, MIB, PROGRAMS, SOURCES, TIMEOUT, mark_in, place
+from harness import FIXED_SAMPLER, GPULEAK, LEAK, MIB, PROGRAMS, SOURCES, TIMEOUT, mark_in, place
 from pytest import approx
 from pytorch import simulated_environment
 
@@ -13,6 +13,12 @@ RANK = PROGRAMS / "rank"
 LOST = 1 << 18
 LOOPBACK = ["--mca", "oob_tcp_if_include", "lo", "--mca", "btl", "self"]
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", *LOOPBACK, "-n", "4"]
+
+
+@pytest.fixture(autouse=True)
+def fixed_sampler(monkeypatch):
+    for name, value in FIXED_SAMPLER.items():
+        monkeypatch.setenv(name, value)
 
 
 def assert_rank_2_alone(outcome, source):
@@ -73,3 +79,18 @@ def test_the_report_needs_none_of_the_jobs_binaries(gpuleak, tmp_path):
     _, traces = run_launchers(gpuleak, "RANK", 0, 0, LOST, 0, program=program)
     (tmp_path / "rank").unlink()
     assert_rank_2_alone(gpuleak.report(traces.rename(tmp_path / "carried")), "jobs/rank.c")
+
+
+@pytest.mark.parametrize("outer", ["SLURM_PROCID", "RANK"])
+def test_the_rank_is_the_innermost_launchers(gpuleak, outer):
+    outcome = gpuleak.run(*MPIRUN, RANK, "OMPI_COMM_WORLD_RANK", 0, 0, LOST, 0, env={outer: "0"})
+    assert_rank_2_alone(outcome, "jobs/rank.c")
+
+
+@pytest.mark.parametrize("variable", ["OMPI_COMM_WORLD_RANK", "UNKNOWN_LAUNCHERS_RANK"])
+def test_ranks_that_ran_in_turn_are_not_taken_for_earlier_runs(gpuleak, variable):
+    for rank in range(3):
+        env = {"SLURM_PROCID": "0", variable: str(rank)}
+        gpuleak.invoke("run", "-o", "shared", "--", RANK, variable, LOST, 0, 0, env=env)
+    outcome = gpuleak.report("shared")
+    assert (outcome.status, len(outcome.report["processes"])) == (LEAK, 3)

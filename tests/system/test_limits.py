@@ -2,7 +2,7 @@
 
 import pytest
 from cuda_programs import DRIVER, books, held
-from harness import MIB, PROGRAMS
+from harness import MIB, PROGRAMS, mark_in, place
 
 
 def assert_stopped_by(outcome, limit):
@@ -12,9 +12,8 @@ def assert_stopped_by(outcome, limit):
     assert any(limit in gap["cause"] for gap in outcome.report["gaps"])
 
 
-@pytest.mark.parametrize("way", [[], ["--no-map"]], ids=["mapped", "pwrite"])
-def test_trace_size(gpuleak, way):
-    outcome = gpuleak.run(PROGRAMS / "churn", "hoard", "exit", options=["--max-trace-size", "256KiB", *way], env=DRIVER)
+def test_trace_size(gpuleak):
+    outcome = gpuleak.run(PROGRAMS / "churn", "hoard", "exit", options=["--max-trace-size", "256KiB"], env=DRIVER)
     assert_stopped_by(outcome, "--max-trace-size")
     (trace,) = outcome.traces.glob("*.gpuleak")
     assert trace.stat().st_size <= MIB / 2
@@ -29,6 +28,14 @@ def test_sites(gpuleak):
     # The limit is checked at a fold, so the first one has to come after the last site.
     outcome = gpuleak.run(PROGRAMS / "crowd", 700_000, 250_001, options=["--fold-after", "64MiB"])
     assert_stopped_by(outcome, "250,000 sites")
+
+
+@pytest.mark.virtual_clock
+def test_sites_that_hold_nothing_any_more_make_room(gpuleak):
+    outcome = gpuleak.run(PROGRAMS / "many_stacks", 300_000, env=DRIVER)
+    error = outcome.only_error()
+    assert (place(error["culprit"]), error["live"]["objects"]) == (mark_in("faults/many_stacks.c"), 500)
+    assert outcome.report["gaps"] == []
 
 
 def test_stack_depth(gpuleak):

@@ -3,9 +3,9 @@
 import subprocess
 
 import pytest
-from harness import LEAK, MIB, TIMEOUT, environment, mark_in, place
+from harness import INCONCLUSIVE, LEAK, MIB, TIMEOUT, environment, mark_in, place
 from pytest import approx
-from scenarios import CONTAINER_MODES, CONTEXT_BYTES, account_of, driver, gpu_accounts, notes_on, scenario
+from scenarios import CONTAINER_MODES, CONTEXT_BYTES, STARTING, account_of, driver, gpu_accounts, notes_on, scenario
 
 SOURCE = "scenarios/loop.cpp"
 STEPS = 80
@@ -83,13 +83,48 @@ def test_what_the_driver_loads_early_on_is_no_leak(gpuleak):
     gpuleak.run(*scenario("loop", extra="private", to=8, kib=16384), env=driver()).assert_clean()
 
 
-@pytest.mark.parametrize("mode", ["", *CONTAINER_MODES])
+@pytest.mark.parametrize("mode", ["", "host_pids"])
 def test_a_neighbour_that_fills_the_device_does_not_fail_this_job(gpuleak, mode):
-    outcome = gpuleak.run(*scenario("loop"), env=driver(nvml_processes=mode, neighbour_rate="200M"))
+    env = driver(nvml_processes=mode, neighbour_rate="200M", neighbours="1G", **STARTING)
+    outcome = gpuleak.run(*scenario("loop"), env=env)
     outcome.assert_clean()
-    assert account_of(outcome)["meter"] == ("device" if mode else "process")
-    assert ("device-wide" in notes_on(outcome, "driver")) == bool(mode)
-    assert ("device-wide" in outcome.text) == bool(mode)
+    assert account_of(outcome)["meter"] == "process"
+
+
+@pytest.mark.parametrize(
+    "neighbours",
+    [{}, {"neighbours": "1G,300M"}, {"neighbours": "1G", "nvml_list_ms": 25}],
+    ids=["alone", "shared", "slow"],
+)
+def test_our_entry_is_found_among_the_hosts_pids(gpuleak, neighbours):
+    env = driver(nvml_processes="host_pids", **neighbours, **STARTING)
+    outcome = gpuleak.run(*scenario("loop", extra="private"), env=env)
+    assert outcome.only_error()["live"]["bytes"] == approx(GROWTH, rel=0.15)
+    assert account_of(outcome)["meter"] == "process"
+
+
+# With a slow NVML, nobody was seen on the device before this process came, and any entry could be ours.
+@pytest.mark.parametrize(
+    "switches",
+    [*({"nvml_processes": mode} for mode in CONTAINER_MODES), {"nvml_processes": "host_pids", "nvml_delay_ms": 50}],
+    ids=str,
+)
+def test_growth_that_may_be_ours_is_inconclusive(gpuleak, switches):
+    env = driver(neighbours="1G", **switches)
+    outcome = gpuleak.run(*scenario("loop", extra="private", steps=200), env=env)
+    assert (outcome.status, account_of(outcome)["meter"]) == (INCONCLUSIVE, "device"), outcome.stderr
+    assert "does not say whose" in outcome.text
+    healthy = gpuleak.run(*scenario("loop"), env=env)
+    healthy.assert_clean()
+    assert "device-wide" in notes_on(healthy, "driver")
+
+
+@pytest.mark.parametrize("neighbours", [0, 1, 13, 200])
+def test_the_wide_entries_of_the_535_series(gpuleak, neighbours):
+    crowd = {"neighbours": ",".join(["10M"] * neighbours)} if neighbours else {}
+    outcome = gpuleak.run(*scenario("loop", extra="private"), env=driver(nvml_wide_entries=1, **crowd))
+    assert outcome.only_error()["live"]["bytes"] == approx(GROWTH, rel=0.15)
+    assert account_of(outcome)["meter"] == "process"
 
 
 def test_without_nvml_the_report_says_so_and_still_finds_traced_leaks(gpuleak):

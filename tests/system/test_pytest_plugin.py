@@ -1,8 +1,9 @@
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import pytest
-from harness import BUILD, ROOT, environment
+from harness import BUILD, GPULEAK, ROOT, SIMULATED, SOURCES, environment, marked_line
 
 TESTS = """
 import time
@@ -37,16 +38,27 @@ def test_leaks_in_its_own_loop(context):
         time.sleep(0.004)
 
 
+kept = []
+
+
+@pytest.mark.gpuleak
+def test_keeps(context):
+    kept.append(context.texture((64, 64), 4))
+
+
 def test_plain():
     assert sum(range(5)) == 10
 """
 
 
-def run_pytest(folder, *options):
-    (folder / "test_render.py").write_text(TESTS)
-    env = environment({"PYTHONPATH": str(ROOT / "python")})
+PYTEST = [sys.executable, "-m", "pytest", "-p", "gpuleak.pytest_plugin"]
+
+
+def run_pytest(folder, *options, tests=TESTS, program=PYTEST, **variables):
+    (folder / "test_render.py").write_text(tests)
+    env = environment({"PYTHONPATH": str(ROOT / "python"), **SIMULATED, **variables})
     env["PATH"] = f"{BUILD / 'bin'}:{env['PATH']}"
-    command = [sys.executable, "-m", "pytest", "-p", "gpuleak.pytest_plugin", *options]
+    command = [*program, *options]
     return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, timeout=180)
 
 
@@ -54,11 +66,82 @@ def run_pytest(folder, *options):
 def test_the_tests_that_leak_fail_and_show_their_finding(tmp_path, options):
     done = run_pytest(tmp_path, "--gpuleak", *options)
     failed = {line.split("::")[1].split()[0] for line in done.stdout.splitlines() if line.startswith("FAILED")}
-    assert (done.returncode, failed) == (1, {"test_leaks", "test_leaks_in_its_own_loop"}), done.stdout + done.stderr
+    assert (done.returncode, failed) == (1, {"test_leaks", "test_keeps", "test_leaks_in_its_own_loop"}), (
+        done.stdout + done.stderr
+    )
     assert "gl texture grows by 16 KiB/step" in done.stdout
     assert "test_render.py:15" in done.stdout
+    assert "kept by test_render.kept" in done.stdout
 
 
 def test_without_the_option_marked_tests_just_run(tmp_path):
     done = run_pytest(tmp_path)
-    assert (done.returncode, "5 passed" in done.stdout) == (0, True), done.stdout
+    assert (done.returncode, "6 passed" in done.stdout) == (0, True), done.stdout
+
+
+@pytest.mark.parametrize("options", [[], ["-n", "2"]], ids=["plain", "xdist"])
+def test_no_test_changes_its_meaning(tmp_path, options):
+    source = SOURCES / "python/pytest_cases.py"
+    done = run_pytest(tmp_path, "--gpuleak", "--junitxml=out.xml", *options, tests=source.read_text())
+    wanted = {"leaks": f"test_render.py:{marked_line(source)}", "fails": "the body ran", "unjudged": "not be judged"}
+    cases = ElementTree.parse(tmp_path / "out.xml").findall(".//testcase")
+    assert len(cases) == source.read_text().count("def test_"), done.stdout + done.stderr
+    for case in cases:
+        name, outcomes = case.get("name"), [one for one in case if one.tag != "properties"]
+        if (kind := name.split("_")[1]) == "ok":
+            assert [one.text for one in outcomes] == [], name
+        else:
+            assert [(one.tag, wanted[kind] in one.text) for one in outcomes] == [("failure", True)], done.stdout
+    assert "1 could not be judged" in done.stdout and "\ntest_render.py::test_ok_but_too_short\n" in done.stdout, (
+        done.stdout
+    )
+
+
+COUNTING = """
+import pytest
+counts = {"set_up": 0, "calls": 0}
+
+@pytest.fixture
+def counted():
+    counts["set_up"] += 1
+
+@pytest.mark.gpuleak(repeat=12, fresh=FRESH)
+def test_counts(counted):
+    counts["calls"] += 1
+
+def test_after():
+    assert counts == {"set_up": 12 if FRESH else 1, "calls": 12}
+"""
+
+
+@pytest.mark.parametrize("fresh", ["False", "True"])
+def test_fixtures_are_set_up_once_unless_fresh_ones_are_asked_for(tmp_path, fresh):
+    done = run_pytest(tmp_path, "--gpuleak", tests=COUNTING.replace("FRESH", fresh))
+    assert (done.returncode, "2 passed" in done.stdout) == (0, True), done.stdout
+
+
+def test_a_script_that_calls_pytest_runs_once(tmp_path):
+    (tmp_path / "main.py").write_text("""import pytest
+print("before", flush=True)
+print("status", int(pytest.main(["--gpuleak", "-k", "test_keeps or tidy"], ["gpuleak.pytest_plugin"])))
+""")
+    shown = run_pytest(tmp_path, program=[sys.executable, "main.py"]).stdout
+    assert [shown.count(text) for text in ("before\n", "1 failed, 1 passed", "status 1")] == [1, 1, 1], shown
+
+
+def test_under_the_launcher_it_uses_that_trace(tmp_path):
+    done = run_pytest(tmp_path, "--gpuleak", "-k", "test_keeps or tidy", program=[GPULEAK, "run", "--", *PYTEST])
+    assert "1 failed, 1 passed" in done.stdout
+    assert "was not traced" not in done.stderr
+
+
+def test_a_test_that_was_not_seen_does_not_pass(tmp_path):
+    done = run_pytest(tmp_path, "--gpuleak", "-k", "tidy or plain", GPULEAK_MAX_TRACE_SIZE="4KiB")
+    assert "2 failed" in done.stdout
+    assert "could not be judged" in done.stdout and "stopped early" in done.stdout
+
+
+def test_folds_during_the_tests_change_no_outcome(tmp_path):
+    launcher = [GPULEAK, "run", "--fold-after", "256KiB", "--", *PYTEST]
+    done = run_pytest(tmp_path, "--gpuleak", program=launcher)
+    assert "3 failed, 3 passed" in done.stdout, done.stdout

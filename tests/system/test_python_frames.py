@@ -8,6 +8,8 @@ import sys
 import pytest
 from harness import SOURCES, marked_line
 
+pytestmark = pytest.mark.virtual_clock
+
 SOURCE = SOURCES / "python/frames.py"
 PYTHONS = [sys.executable, *filter(None, os.environ.get("GPULEAK_TEST_PYTHONS", "").split(os.pathsep))]
 FUNCTIONS = {
@@ -23,7 +25,7 @@ FUNCTIONS = {
 
 def is_supported(python):
     return (
-        subprocess.run([python, "-c", "import sys; sys.exit(not (3, 9) <= sys.version_info < (3, 15))"]).returncode == 0
+        subprocess.run([python, "-c", "import sys; sys.exit(not (3, 9) <= sys.version_info < (3, 16))"]).returncode == 0
     )
 
 

@@ -79,6 +79,53 @@ def test_neighbour_fills_the_device():
     assert probe(code, memory_mib=1024, neighbour_rate="700M") == [{"self": CONTEXT, "other": 724 * MIB}, 2]
 
 
+@pytest.mark.parametrize("unlisted, listed", [(0, [1024 * MIB, 5 * MIB, CONTEXT]), (1, [CONTEXT])])
+def test_steady_neighbours_take_from_the_device(unlisted, listed):
+    code = """
+        create_context()
+        print([[size for _, size in process_list(nvml_device())], device_used(nvml_device()), free_bytes()])
+    """
+    used = 1029 * MIB + CONTEXT
+    found = probe(code, neighbours="1G,5M", neighbours_unlisted=unlisted, memory_mib=2048)
+    assert found == [listed, used, 2048 * MIB - used]
+
+
+def test_the_535_series_writes_wide_entries():
+    code = """
+        create_context()
+        pid, size = process_list(nvml_device(), WideProcess)[2]
+        print([pid == os.getpid(), size, text(nvml.nvmlSystemGetDriverVersion)])
+    """
+    assert probe(code, nvml_wide_entries=1, neighbours="1M,2M") == [True, CONTEXT, "535.54.03-simulated"]
+
+
+def test_a_process_list_takes_time():
+    code = """
+        import time
+        create_context()
+        device, start = nvml_device(), time.monotonic()
+        process_list(device)
+        print(time.monotonic() - start)
+    """
+    assert probe(code, nvml_list_ms="25.5") >= 0.0255
+
+
+def test_processes_share_a_board_until_they_end(tmp_path):
+    code = """
+        import subprocess, sys
+        create_context()
+        holder = "from probe import *; create_context(); allocate(7 * MIB); print(flush=True); input()"
+        with subprocess.Popen([sys.executable, "-c", holder], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+            other.stdout.readline()
+            together = [processes(nvml_device()), free_bytes()]
+            other.kill()
+            os.waitid(os.P_PID, other.pid, os.WEXITED | os.WNOWAIT)
+            print([together, processes(nvml_device())])
+    """
+    together = [{"self": CONTEXT, "other": CONTEXT + 7 * MIB}, 417 * MIB]
+    assert probe(code, board=tmp_path / "board", memory_mib=1024) == [together, {"self": CONTEXT}]
+
+
 def test_forked_child_sees_its_parent_as_another_process():
     code = """
         create_context()
@@ -122,6 +169,50 @@ def test_hidden_memory_runs_the_device_out():
         print(results)
     """
     assert probe(code, memory_mib=302, hidden_per_thread="1M") == [0, 0, 2]
+
+
+@pytest.mark.parametrize("step, kept", [("1", 5 * MIB), ("32M", 32 * MIB)])
+def test_a_pool_keeps_freed_memory_until_the_next_wait(step, kept):
+    code = """
+        create_context()
+        memory = c_uint64()
+        ok(cuda.cuMemAllocAsync(byref(memory), c_size_t(5 * MIB), None))
+        ok(cuda.cuMemFreeAsync(memory, None))
+        freed = device_used(nvml_device())
+        ok(cuda.cuCtxSynchronize())
+        print([freed, device_used(nvml_device())])
+    """
+    assert probe(code, pool_step=step) == [CONTEXT + kept, CONTEXT]
+
+
+def test_a_graph_allocates_when_launched_and_keeps_the_memory_until_trimmed():
+    code = """
+        create_context()
+        stream, graph, executable, memory, used = c_void_p(), c_void_p(), c_void_p(), c_uint64(), []
+        ok(cuda.cuStreamCreate(byref(stream), 1))
+        ok(cuda.cuStreamBeginCapture_v2(stream, 0))
+        ok(cuda.cuMemAllocAsync(byref(memory), c_size_t(MIB), stream))
+        ok(cuda.cuStreamEndCapture(stream, byref(graph)))
+        for call, *arguments in [
+            (cuda.cuGraphInstantiateWithFlags, byref(executable), graph, c_uint64(0)),
+            (cuda.cuGraphLaunch, executable, stream),
+            (cuda.cuMemFree_v2, memory),
+            (cuda.cuDeviceGraphMemTrim, 0),
+        ]:
+            ok(call(*arguments))
+            used.append(device_used(nvml_device()))
+        print(used)
+    """
+    assert probe(code) == [CONTEXT, CONTEXT + MIB, CONTEXT + MIB, CONTEXT]
+
+
+def test_the_resolver_of_13_4_has_a_third_form_of_a_call():
+    code = """
+        function = c_void_p()
+        ok(cuda.cuGetProcAddress_v2(b"cuGraphAddNode", byref(function), 13040, c_uint64(0), None))
+        print(function.value == ctypes.cast(cuda.cuGraphAddNode_v3, c_void_p).value)
+    """
+    assert probe(code, version=13040)
 
 
 def test_cupti_sees_private_allocations_and_a_dying_context():

@@ -1,8 +1,11 @@
 """Files written by format version 1. Every later release must open them, so they are never recorded again."""
 
 import json
+import shutil
+import sys
 
-from harness import ROOT
+import pytest
+from harness import FIXED_SAMPLER, ROOT, SOURCES
 
 STORED = ROOT / "tests/fixtures/format1"
 
@@ -13,6 +16,15 @@ def essentials(report):
         for f in report["findings"]
         if f["severity"] == "error"
     ]
+
+
+def is_within(old, new):
+    """Whether all of `old` is in `new`, which may have more keys."""
+    if isinstance(old, dict):
+        return all(key in new and is_within(value, new[key]) for key, value in old.items())
+    if isinstance(old, list):
+        return len(old) == len(new) and all(map(is_within, old, new))
+    return old == new
 
 
 def stored_report():
@@ -27,10 +39,41 @@ def test_the_trace_gives_the_report_that_it_gave(gpuleak):
 
 def test_the_report_opens_whole(gpuleak):
     again = gpuleak.report(STORED / "report.json").report
-    assert len(again["findings"]) == len(stored_report()["findings"])
-    for old, new in zip(stored_report()["findings"], again["findings"]):
-        assert old.items() <= new.items()
+    assert is_within(stored_report()["findings"], again["findings"])
 
 
 def test_the_report_is_still_a_baseline(gpuleak):
     gpuleak.report(STORED / "traces", "--baseline", STORED / "report.json").assert_clean()
+
+
+@pytest.mark.virtual_clock
+def test_a_baseline_still_excuses_a_leak_that_now_has_better_lines(gpuleak):
+    options = ["--baseline", STORED / "baselines/arenas.json"]
+    outcome = gpuleak.run(sys.executable, SOURCES / "verdict/two_object_leaks.py", options=options, env=FIXED_SAMPLER)
+    outcome.assert_clean()
+    assert {finding["culprit"]["function"] for finding in outcome.findings(excused_by="baseline")} == {"known", "new"}
+
+
+def test_a_suppression_file_still_takes_what_it_took(gpuleak):
+    outcome = gpuleak.report(STORED / "traces", "--suppressions", STORED / "baselines/known.supp")
+    outcome.assert_clean()
+    assert all(line["findings"] for line in outcome.report["suppressions"])
+
+
+@pytest.mark.parametrize("folder", sorted((STORED / "no_launcher").iterdir()), ids=lambda path: path.name)
+def test_a_folded_or_killed_trace_gives_what_it_gave(gpuleak, folder):
+    expected, outcome = json.loads((folder / "expected.json").read_text()), gpuleak.report(folder)
+    assert (outcome.verdict, outcome.report["gaps"]) == (expected["verdict"], [])
+    assert is_within(expected["held"], outcome.report["processes"][0]["held"])
+    errors = outcome.findings(severity="error")
+    assert [error["kind"] for error in errors] == [error.pop("kind") for error in expected["errors"]]
+    # Readings of resident memory that a checkpoint kept within one millisecond become one.
+    tolerance = 0.02 if folder.name == "fragmentation" else 0
+    for error, live in zip(errors, expected["errors"]):
+        assert error["live"]["objects"] == live["objects"]
+        assert (error["live"]["bytes"] or 0) == pytest.approx(live["bytes"] or 0, rel=tolerance)
+
+
+def test_a_killed_trace_is_not_clean_without_the_file_beside_it(gpuleak):
+    (trace,) = (STORED / "no_launcher/killed").glob("*.gpuleak")
+    assert gpuleak.report(shutil.copy(trace, gpuleak.folder)).verdict == "inconclusive"

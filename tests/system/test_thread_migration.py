@@ -5,7 +5,7 @@ import signal
 import pytest
 from harness import LEAK, MIB, mark_in, place
 from pytest import approx
-from scenarios import CONTAINER_MODES, account_of, driver, gpu_accounts, notes_on, scenario
+from scenarios import CONTAINER_MODES, STARTING, account_of, driver, gpu_accounts, notes_on, scenario
 
 SOURCE = "scenarios/migration.cpp"
 EACH = 1.7 * MIB
@@ -60,6 +60,7 @@ def test_two_devices_make_one_finding(gpuleak):
     outcome = gpuleak.run(*migration(devices="01"), env=leaking())
     assert outcome.status == LEAK
     assert migration_error(outcome, 2 * STEPS)["contexts"]["count"] == 2
+    assert "MiB of that on device" in outcome.text
     for device in (0, 1):
         assert account_of(outcome, device)["parts"]["unexplained"] == approx(STEPS * EACH, rel=0.15)
 
@@ -110,6 +111,17 @@ def test_growth_from_another_call_is_not_blamed_on_it(gpuleak):
     assert error["live"]["bytes"] == approx(STEPS * EACH, rel=0.15)
 
 
-@pytest.mark.parametrize("mode", ["", *CONTAINER_MODES])
+@pytest.mark.parametrize("mode", ["", "host_pids", *CONTAINER_MODES])
 def test_a_neighbour_that_fills_the_device_is_not_blamed_on_it(gpuleak, mode):
-    gpuleak.run(*migration(), env=driver(nvml_processes=mode, neighbour_rate="150M")).assert_clean()
+    outcome = gpuleak.run(*migration(), env=driver(nvml_processes=mode, neighbour_rate="150M", **STARTING))
+    assert outcome.verdict == ("inconclusive" if mode in CONTAINER_MODES else "clean"), outcome.stderr
+
+
+@pytest.mark.parametrize("pids", ["", "host_pids"])
+@pytest.mark.parametrize("latency", [{"nvml_list_ms": 4.5}, {"nvml_list_ms": 25}, {"nvml_delay_ms": 25}], ids=str)
+@pytest.mark.parametrize("devices", ["0", "01"])
+def test_it_is_found_with_an_nvml_as_slow_as_the_real_one(gpuleak, devices, latency, pids):
+    outcome = gpuleak.run(*scenario("migration", devices=devices), env=leaking(nvml_processes=pids, **latency))
+    error = outcome.only_error()
+    assert error["kind"] == "thread_migration", outcome.stderr
+    assert error["live"]["bytes"] == approx(120 * len(devices) * EACH, rel=0.3)

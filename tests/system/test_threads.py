@@ -3,6 +3,8 @@
 import pytest
 from harness import PROGRAMS, mark_in, place
 
+pytestmark = pytest.mark.virtual_clock
+
 
 @pytest.mark.parametrize(
     ("way", "mark", "says"),

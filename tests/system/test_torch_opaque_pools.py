@@ -9,9 +9,10 @@ from scenarios import notes_on
 
 SCRIPT = "torch/use_pool.py"
 SETTINGS = {
-    "jax_plugins/xla_cuda12/xla_cuda_plugin.so": "XLA_PYTHON_CLIENT_ALLOCATOR=platform",
+    "jax_plugins/xla_cuda12/xla_cuda_plugin.so": "XLA_PYTHON_CLIENT_ALLOCATOR=cuda_async",
     "cupy/cuda/memory.so": "cupy.cuda.set_allocator(None)",
     "tensorflow/libtensorflow_framework.so.2": "TF_GPU_ALLOCATOR=cuda_malloc_async",
+    "onnxruntime/capi/libonnxruntime.so.1.20.1": "version 1.23 or later",
     "librmm/lib64/librmm.so": "pool_allocator=False",
     "nvidia/dali/libdali_core.so": "DALI_USE_DEVICE_MEM_POOL=0",
 }
@@ -35,7 +36,7 @@ def test_a_pool_that_takes_most_of_the_device_is_not_called_clean(gpuleak, name)
 def test_a_small_pool_is_clean_with_a_note(gpuleak):
     outcome = run_pool(gpuleak, "cupy/cuda/memory.so", 64, 0)
     outcome.assert_clean()
-    assert "CuPy's pool is seen, but not its contents" in notes_on(outcome, "cuda")
+    assert "CuPy's pool of 64 MiB is seen, but not its contents" in notes_on(outcome, "cuda")
 
 
 def test_a_pytorch_with_no_hook_point_gives_the_drivers_view(gpuleak):

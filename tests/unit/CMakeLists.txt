@@ -3,9 +3,11 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(libunwind REQUIRED IMPORTED_TARGET libunwind)
 
 add_executable(gpuleak_unit_tests
-  account_test.cpp checkpoint_test.cpp damage_test.cpp host_causes_test.cpp ledger_test.cpp native_walker_test.cpp
-  page_map_test.cpp stack_memo_test.cpp verdict_test.cpp words_test.cpp)
-target_link_libraries(gpuleak_unit_tests PRIVATE gpuleak_report gpuleak_runtime PkgConfig::libunwind)
+  account_test.cpp checkpoint_test.cpp damage_test.cpp fold_test.cpp host_causes_test.cpp ledger_test.cpp
+  native_walker_test.cpp masking_test.cpp page_map_test.cpp property_test.cpp stack_memo_test.cpp verdict_test.cpp
+  walk_schedule_test.cpp words_test.cpp)
+gpuleak_include_root(gpuleak_unit_tests PRIVATE ${PROJECT_SOURCE_DIR}/interpose)
+target_link_libraries(gpuleak_unit_tests PRIVATE gpuleak_families gpuleak_runtime gpuleak_writing PkgConfig::libunwind)
 target_compile_options(gpuleak_unit_tests PRIVATE -O1)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   # libunwind 1.6, the reference, stops at a frame that signs its return address.
@@ -22,10 +24,11 @@ else()
   target_link_libraries(gpuleak_unit_tests PRIVATE Catch2::Catch2)
 endif()
 
+target_compile_definitions(gpuleak_unit_tests PRIVATE FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
 add_test(NAME unit COMMAND gpuleak_unit_tests)
 
 add_executable(gpuleak_recorder_stress recorder_stress.cpp)
-target_link_libraries(gpuleak_recorder_stress PRIVATE gpuleak_runtime)
+target_link_libraries(gpuleak_recorder_stress PRIVATE gpuleak_runtime gpuleak_writing)
 set_target_properties(gpuleak_recorder_stress PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 add_test(NAME recorder COMMAND gpuleak_recorder_stress)
 

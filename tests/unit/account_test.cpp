@@ -1,5 +1,5 @@
 // Which reading of the meter an account is drawn from.
-#include "report/verdict/accounts.h"
+#include "report/findings/accounts.h"
 #include "tests/unit/catch.h"
 
 namespace gpuleak {
@@ -17,18 +17,45 @@ TEST_CASE("a reading that caught a call in flight leaves nothing unexplained") {
     event.device = 0;
     trace.ledger->apply(event);
   };
-  const auto read = [&](uint64_t bytes, uint64_t flags) {
-    apply({.other = flags, .bytes = bytes, .detail = static_cast<uint32_t>(meter), .op = Op::meter});
+  const auto read = [&](uint64_t bytes, bool is_overlapped) {
+    apply({.bytes = bytes, .is_overlapped = is_overlapped, .op = Op::meter, .meter = meter});
   };
   apply({.context = 9, .handle = 1, .bytes = kWeights, .op = Op::acquire, .resource = Resource::device_memory});
-  for (int reading = 0; reading < 20; ++reading) read(kContext + kWeights, kSettled);
-  read(kContext + kWeights + kTemporary, 0);
+  for (int reading = 0; reading < 20; ++reading) read(kContext + kWeights, false);
+  read(kContext + kWeights + kTemporary, true);
 
   Symbols symbols;
-  Evidence evidence(trace, symbols);
-  const Account account = device_accounts(evidence, {}).at(0);
+  const Profile profile(trace, symbols);
+  const Account account = accounts_of(profile, {}).at(0);
   CHECK(account.parts.at("cuda") == kWeights);
   CHECK(account.parts.at("unexplained") == 0);
+}
+
+TEST_CASE("readings that always overlap a temporary never count it as the driver's, nor miss growth") {
+  const bool sees_temporary = GENERATE(false, true);
+  Trace trace;
+  trace.process.emplace();
+  uint64_t time = 0, hidden = 0;
+  const auto apply = [&](Event event) {
+    event.sequence = event.began = event.time = time += 10'000'000;
+    event.device = 0;
+    trace.ledger->apply(event);
+  };
+  const auto untraced = [&](Meter meter) {
+    const History& history = trace.ledger->history();
+    return history.sites()[history.find_site({.measure = Measure::meter, .device = 0, .meter = meter}) - 1].live.bytes;
+  };
+  for (int reading = 0; reading<20; ++reading, hidden += reading> 5 ? kTemporary : 0) {
+    apply({.op = Op::begin_reading});
+    apply({.handle = 1, .bytes = kTemporary, .op = Op::acquire, .resource = Resource::device_memory});
+    apply({.handle = 1, .op = Op::release, .resource = Resource::device_memory});
+    apply({.bytes = kContext + hidden + (sees_temporary ? kTemporary : 0), .op = Op::meter, .meter = Meter::process});
+    if (reading >= 2) CHECK(untraced(Meter::untraced) == kContext + hidden - (sees_temporary ? 0 : kTemporary));
+  }
+  apply({.op = Op::begin_reading});
+  apply({.bytes = kContext + hidden, .op = Op::meter, .meter = Meter::process});
+  CHECK(untraced(Meter::untraced) == kContext + hidden);
+  CHECK(untraced(Meter::first_untraced) == kContext + (sees_temporary ? kTemporary : 0));
 }
 
 }  // namespace

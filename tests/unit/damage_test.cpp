@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <tuple>
 
+#include "report/findings/accounts.h"
+#include "report/findings/blind_spots.h"
+#include "report/findings/describe.h"
 #include "report/model/words.h"
-#include "report/verdict/accounts.h"
-#include "report/verdict/blind_spots.h"
-#include "report/verdict/describe.h"
 #include "tests/unit/catch.h"
 #include "tests/unit/recording.h"
 
@@ -41,9 +41,10 @@ File sample_trace() {
 
   Ledger early;
   for (int step = 0; step < kFoldedSteps; ++step) early.apply(leak_in(step));
-  early.apply({.other = kSettled, .bytes = 1 << 30, .op = Op::meter, .device = 0});
+  early.apply({.bytes = 1 << 30, .op = Op::meter, .device = 0, .meter = Meter::process});
   REQUIRE(early.write_checkpoint(recording));
-  for (int step = kFoldedSteps; step < kSteps; ++step) recording.write(RecordType::event, bytes_of(leak_in(step)));
+  for (int step = kFoldedSteps; step < kSteps; ++step)
+    recording.write(RecordType::event, PackedEvent(leak_in(step)).bytes());
 
   return file_of(recording);
 }
@@ -67,11 +68,9 @@ Outcome judge(Bytes bytes) {
   if (!trace.process) return outcome;
 
   Symbols symbols;
-  Evidence evidence(trace, symbols);
-  std::vector<Cause> causes = find_causes(evidence);
-  merge_causes(causes, evidence);
-  add_meter_causes(causes, evidence);
-  outcome.findings = describe(causes, evidence, device_accounts(evidence, causes));
+  Profile profile(trace, symbols);
+  const std::vector<Cause> causes = find_causes(profile);
+  outcome.findings = describe(causes, profile, accounts_of(profile, causes));
   return outcome;
 }
 

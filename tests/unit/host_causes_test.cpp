@@ -1,4 +1,6 @@
 // A host leak is judged apart from the set-up before it.
+#include <cmath>
+
 #include "report/verdict/cause.h"
 #include "tests/unit/catch.h"
 #include "tests/unit/recording.h"
@@ -25,37 +27,78 @@ class TorchScript {
     }
   }
 
+  // A native stack of its own, with no frame of the user's.
+  uint64_t library_stack(uint32_t caller) {
+    const std::array<FrameRecord, 3> frames{
+        {{2, 0, FrameKind::call}, {1, 0x10, FrameKind::native}, {1, caller, FrameKind::native}}};
+    define(recording_, RecordType::stack, StackRecord{1000 + caller}, std::as_bytes(std::span(frames)));
+    return 1000 + caller;
+  }
+
   void allocate(uint64_t stack, uint64_t bytes) {
     write({.stack = stack, .handle = ++handle_, .bytes = bytes, .op = Op::acquire, .resource = Resource::heap});
   }
   void sleep(uint64_t milliseconds) { time_ += milliseconds * kMillisecond; }
 
+  void load(std::string_view path) {
+    define(recording_, RecordType::module, ModuleRecord{.id = 4}, bytes_of_text(path));
+  }
+  void set_resident(uint64_t bytes) { watched_.readings.push_back({time_, bytes, bytes}); }
+
+  // Each call is brief, and leaves resident memory larger.
+  void fill_untraced(int steps, uint64_t bytes_per_step) {
+    for (int step = 0; step < steps; ++step) {
+      set_resident(resident_ += bytes_per_step);
+      allocate(kLeak, 64);
+      write({.handle = handle_, .op = Op::release, .resource = Resource::heap});
+      sleep(30);
+    }
+  }
+  void give_back(uint64_t bytes) { resident_ -= bytes; }
+  void idle(int readings) {
+    for (int reading = 0; reading < readings; ++reading) {
+      set_resident(resident_);
+      sleep(30);
+    }
+  }
+
+  std::optional<Kind> resident_kind() {
+    std::optional<Kind> kind;
+    for_each_cause([&](const Cause& cause, const Profile&) {
+      if (cause.label.resource == "resident_memory") kind = cause.kind;
+    });
+    return kind;
+  }
+
   // The stack and the live bytes of each error.
   std::map<uint64_t, uint64_t> errors() {
+    std::map<uint64_t, uint64_t> errors;
+    for_each_cause([&](const Cause& cause, const Profile& profile) {
+      if (is_error(cause)) errors[profile.sites[cause.site()].key.stack] = *cause.live.bytes;
+    });
+    return errors;
+  }
+
+ private:
+  void for_each_cause(const std::function<void(const Cause&, const Profile&)>& visit) {
     write({.op = Op::exit});
     const auto file = file_of(recording_);
     Trace trace;
     parse_trace(trace, file, {});
     Symbols symbols;
-    Evidence evidence(trace, symbols);
-    std::vector<Cause> causes = find_causes(evidence);
-    merge_causes(causes, evidence);
-    weigh_host_causes(causes, evidence);
-    std::map<uint64_t, uint64_t> errors;
-    for (const Cause& cause : causes)
-      if (severity_of(cause) == Severity::error) errors[evidence.sites[cause.site()].key.stack] = *cause.live.bytes;
-    return errors;
+    Profile profile(trace, symbols, {}, nullptr, &watched_);
+    for (const Cause& cause : find_causes(profile)) visit(cause, profile);
   }
 
- private:
   void write(Event event) {
     event.time = ++time_;
     event.thread = 1;
-    recording_.write(RecordType::event, bytes_of(event));
+    recording_.write(RecordType::event, PackedEvent(event).bytes());
   }
 
   Recording recording_;
-  uint64_t time_ = 0, handle_ = 0;
+  WatchedProcess watched_;
+  uint64_t time_ = 0, handle_ = 0, resident_ = 50 << 20;
 };
 
 TEST_CASE("a leak is not merged with the import before it") {
@@ -71,6 +114,62 @@ TEST_CASE("a leak is not merged with the import before it") {
     script.sleep(18);
   }
   CHECK(script.errors() == std::map<uint64_t, uint64_t>{{kLeak, 100 * kBlock}});
+}
+
+TEST_CASE("a slow start that never comes back to a caller is no leak, although only idling follows") {
+  const uint32_t callers = GENERATE(3, 100);
+  TorchScript script;
+  for (uint32_t step = 0; step < 100; ++step) {
+    script.allocate(script.library_stack(0x100 + step % callers), 256 << 10);
+    script.sleep(5);
+  }
+  script.sleep(5000);
+  CHECK(script.errors().size() == (callers == 3 ? 1 : 0));
+}
+
+TEST_CASE("a managed heap that slows down has filled only if it has all but stopped") {
+  const auto leaks = [](std::string_view library, double slowing) {
+    TorchScript script;
+    script.load(library);
+    script.allocate(script.library_stack(0x100), 64);
+    for (int step = 0; step <= 100; ++step) {
+      script.set_resident(static_cast<uint64_t>(5e7 - 5e8 * std::expm1(-slowing * step / 100)));
+      script.sleep(100);
+    }
+    return !script.errors().empty();
+  };
+  CHECK(leaks("/usr/lib/libnode.so.108\0"sv, 2.2));
+  CHECK_FALSE(leaks("/usr/lib/libnode.so.108\0"sv, 6));
+  CHECK_FALSE(leaks("/usr/lib/libother.so\0"sv, 2.2));
+}
+
+TEST_CASE("resident memory that rose until the work ended is a leak, however long the wait before the exit") {
+  TorchScript script;
+  script.fill_untraced(150, 4 << 20);
+  script.fill_untraced(4, 0);
+  script.idle(GENERATE(range(0, 40, 3), 1000));
+  script.allocate(script.library_stack(0x100), 64);
+  script.give_back(GENERATE(0, 1 << 20));
+  script.idle(2);
+  CHECK(script.resident_kind() == Kind::unexplained);
+}
+
+TEST_CASE("a pause is still cut from a clock that is read at a meter's times") {
+  std::vector<Moment> slots;
+  std::vector<double> readings;
+  for (int tenth = 0; tenth <= 100; ++tenth) {
+    readings.push_back(tenth / 10.0);
+    if (tenth < 50 || tenth == 100) slots.push_back({.seconds = tenth / 10.0, .calls = 1});
+  }
+  const Clock clock = Clock(slots, 10, 10).at_seconds(readings);
+  CHECK(clock[50].position > 0.95);
+}
+
+TEST_CASE("resident memory that stopped rising while the work went on is listed") {
+  TorchScript script;
+  script.fill_untraced(100, 4 << 20);
+  script.fill_untraced(200, 0);
+  CHECK(script.resident_kind() == Kind::bounded);
 }
 
 }  // namespace

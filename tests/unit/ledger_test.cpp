@@ -16,9 +16,10 @@ class Calls {
   void apply(Event event) {
     const bool ends = event.op == Op::release || event.op == Op::release_shared || event.op == Op::destroy ||
                       event.op == Op::clear || event.op == Op::unmap_range;
-    if (ends && event.detail == 0) event.detail = events();
+    if (ends && event.began == 0) event.began = events();
     if (event.context == 0 && !is_context(event.resource)) event.context = current;
     event.time = events();
+    event.sequence = events() + 1;
     event.stack = 1;
     event.thread = event.thread != 0 ? event.thread : 1;
     REQUIRE(ledger.apply(event) == Ledger::Status::ok);
@@ -46,8 +47,7 @@ class Calls {
   uint64_t misuses(Misuse misuse) const {
     uint64_t count = 0;
     for (const Site& site : ledger.history().sites())
-      if (site.key.measure == Measure::misuses && site.key.detail == static_cast<uint8_t>(misuse))
-        count += site.live.objects;
+      if (site.key.measure == Measure::misuses && site.key.misuse == misuse) count += site.live.objects;
     return count;
   }
 
@@ -63,19 +63,19 @@ struct Gl : Calls {
   Gl() { make(egl_context, kFirst); }
 
   void make_sharing_context() {
-    apply({.context = kFirst, .handle = kSecond, .op = Op::acquire, .resource = egl_context});
+    apply({.handle = kSecond, .shares_with = kFirst, .op = Op::acquire, .resource = egl_context});
   }
   void set_image(uint32_t part, uint64_t bytes, uint64_t chain = 0) {
-    apply({.handle = 1, .other = chain, .bytes = bytes, .detail = part, .op = Op::resize, .resource = texture});
+    apply({.handle = 1, .bytes = bytes, .mipmap_bytes = chain, .part = part, .op = Op::resize, .resource = texture});
   }
   void attach(uint64_t image) {
-    apply({.handle = 1, .other = image, .op = Op::hold, .resource = framebuffer, .other_resource = texture});
+    apply({.handle = 1, .related = image, .op = Op::hold, .resource = framebuffer, .related_resource = texture});
   }
 };
 
 struct Threads : Calls {
   void start(bool joinable) {
-    apply({.handle = kFirst, .other = 2, .detail = joinable ? 1U : 0U, .op = Op::acquire, .resource = thread});
+    apply({.handle = kFirst, .new_thread = 2, .is_joinable = joinable, .op = Op::acquire, .resource = thread});
   }
   void end() { apply({.handle = kFirst, .thread = 2, .op = Op::thread_exit}); }
 };
@@ -114,7 +114,7 @@ TEST_CASE_METHOD(Cuda, "a primary context ends with its last reference") {
 TEST_CASE_METHOD(Cuda, "released physical memory lives until it is unmapped, across gaps") {
   for (const uint64_t handle : {1, 2}) {
     make(physical_memory, handle, 2 * kMiB);
-    apply({.handle = handle * 4 * kMiB, .other = handle, .bytes = 2 * kMiB, .op = Op::acquire, .resource = mapping});
+    apply({.handle = handle * 4 * kMiB, .related = handle, .bytes = 2 * kMiB, .op = Op::acquire, .resource = mapping});
     drop(physical_memory, handle);
   }
   CHECK(live(physical_memory) == 2);
@@ -126,7 +126,7 @@ TEST_CASE_METHOD(Cuda, "a free does not cancel an allocation that reused its add
   make(device_memory, 1, 100);
   const uint32_t free_began = events();
   make(device_memory, 1, 200);
-  apply({.handle = 1, .detail = free_began, .op = Op::release, .resource = device_memory});
+  apply({.handle = 1, .began = free_began, .op = Op::release, .resource = device_memory});
   CHECK(level(device_memory) == Level{1, 200});
   CHECK(ledger.totals().unknown_frees == 0);
 }

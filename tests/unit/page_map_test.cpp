@@ -1,4 +1,4 @@
-#include "runtime/support/page_map.h"
+#include "support/page_map.h"
 
 #include <map>
 

@@ -1,31 +1,45 @@
-// Threads race through the recorder's stack caches, young objects, log and folds. The trace must then hold exactly
-// what they still do. scripts/sanitize runs this under TSan, which cannot be put into a preloaded library.
+// Threads race through the recorder's stack caches, recent allocations and chunks, while a writer in the same process
+// drains them. The records must then hold exactly what the threads still do. scripts/sanitize runs this under TSan.
 #include <atomic>
 #include <cstdio>
-#include <filesystem>
-#include <fstream>
 #include <random>
 #include <thread>
 #include <vector>
 
 #include "ledger/ledger.h"
+#include "runtime/record/recent_allocations.h"
 #include "runtime/record/recorder.h"
-#include "runtime/record/this_thread.h"
-#include "runtime/record/young_objects.h"
 #include "runtime/stacks/capture.h"
+#include "writer/drain.h"
 
 namespace gpuleak {
 namespace {
 
 constexpr int kThreads = 4, kTurns = 50'000;
 
-std::array<std::atomic<uint64_t>, 37> shared;
-std::atomic<uint64_t> next_handle = 1;
+// Addresses come back at once, and to any thread, as they do from a driver.
+std::array<std::atomic<uint64_t>, 37> held;
+std::array<std::atomic<bool>, 64> is_allocated;
 
 [[gnu::noinline]] uint64_t stack_at(unsigned depth) {
   const uint64_t stack = depth == 0 ? capture_stack("allocate", nullptr) : stack_at(depth - 1);
   asm volatile("");
   return stack;
+}
+
+uint64_t allocate(unsigned depth) {
+  uint64_t handle = 1;
+  while (is_allocated[handle].exchange(true)) handle = handle % (is_allocated.size() - 1) + 1;
+  record_allocation(handle, 512, {.stack = stack_at(depth), .resource = Resource::pooled_memory});
+  return handle;
+}
+
+void release(uint64_t handle) {
+  Allocation allocation;
+  const bool was_recent = take_recent_allocation(handle, Resource::device_memory, allocation);
+  const uint64_t began = was_recent ? 0 : sequence_after_recent_allocations();
+  is_allocated[handle] = false;
+  if (!was_recent) record({.handle = handle, .began = began, .op = Op::release, .resource = Resource::device_memory});
 }
 
 void work(int seed) {
@@ -35,30 +49,16 @@ void work(int seed) {
   this_thread.stack_low = reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) - (64 << 10);
   std::minstd_rand random(seed);
   for (int turn = 0; turn < kTurns; ++turn) {
-    const uint64_t handle = next_handle.fetch_add(1, std::memory_order_relaxed);
-    record_young({.stack = stack_at(random() % 40),
-                  .handle = handle,
-                  .bytes = 512,
-                  .op = Op::acquire,
-                  .resource = Resource::tensor});
-    // Relaxed, so that the test itself orders nothing between the threads.
-    const uint64_t old = shared[random() % shared.size()].exchange(handle, std::memory_order_relaxed);
-    if (Event young; old != 0 && !take_young(old, Resource::tensor, young))
-      record({.handle = old, .detail = events_written(), .op = Op::release, .resource = Resource::tensor});
-    if (turn % 1000 == 0) record({.op = Op::step});
+    if (const uint64_t old = held[random() % held.size()].exchange(allocate(random() % 40))) release(old);
+    if (turn % 1000 == 0) keep_recent_allocations();
   }
 }
 
-size_t tensors_in(const std::filesystem::path& trace) {
-  std::vector<char> file(std::filesystem::file_size(trace));
-  std::ifstream(trace, std::ios::binary).read(file.data(), std::ssize(file));
-  Ledger ledger;
-  RecordCursor cursor(std::as_bytes(std::span(file)).subspan(sizeof(FileHeader)));
+void drain_into(Ledger& ledger, Drain& drain) {
+  RecordBytes records;
+  if (drain.take(records) != 0) std::abort();
+  RecordCursor cursor(records.view());
   while (const auto record = cursor.next()) ledger.read(*record);
-  size_t tensors = 0;
-  for (const Site& site : ledger.history().sites())
-    if (site.key.resource == Resource::tensor) tensors += site.live.objects;
-  return tensors;
 }
 
 }  // namespace
@@ -66,20 +66,21 @@ size_t tensors_in(const std::filesystem::path& trace) {
 
 int main() {
   using namespace gpuleak;
-  std::string folder = std::filesystem::temp_directory_path() / "gpuleak-XXXXXX";
-  if (mkdtemp(folder.data()) == nullptr) return 2;
-  setenv("GPULEAK_OUTPUT", folder.c_str(), 1);
-  setenv("GPULEAK_FOLD_AFTER", "64KiB", 1);
+  auto& buffer = *static_cast<EventBuffer*>(map_pages(sizeof(EventBuffer)));
+  process_state()->buffer = &buffer;
+  process_state()->phase = Phase::recording;
+  Ledger ledger;
+  Drain drain(buffer);
   {
+    const std::jthread writer([&](const std::stop_token& stop) {
+      for (; !stop.stop_requested(); ++buffer.heartbeat) drain_into(ledger, drain);
+    });
     std::array<std::jthread, kThreads> threads;
     for (int index = 0; index < kThreads; ++index) threads[index] = std::jthread(work, index + 1);
   }
-  record({.op = Op::exit});
-  size_t tensors = 0;
-  for (const auto& entry : std::filesystem::directory_iterator(folder))
-    if (entry.path().extension() == kTraceSuffix) tensors += tensors_in(entry);
-  std::filesystem::remove_all(folder);
-  std::printf("%zu tensors of %zu; the table of young objects was %s\n", tensors, shared.size(),
-              young_table() != nullptr ? "used" : "not used");
-  return tensors == shared.size() ? 0 : 1;
+  drain_into(ledger, drain);
+  size_t blocks = 0;
+  for (const Site& site : ledger.history().sites()) blocks += site.live.objects;
+  std::printf("%zu blocks of %zu, in %lu events\n", blocks, held.size(), ledger.totals().events);
+  return blocks == held.size() && ledger.totals().events < 2 * kThreads * kTurns - held.size() ? 0 : 1;
 }

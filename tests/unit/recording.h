@@ -21,11 +21,11 @@ struct Recording final : RecordWriter {
 };
 
 template <class Head>
-void define(Recording& recording, RecordType type, const Head& head, Bytes rest) {
+void define(RecordWriter& writer, RecordType type, const Head& head, Bytes rest) {
   std::vector<std::byte> payload(sizeof head + rest.size());
   std::memcpy(payload.data(), &head, sizeof head);
   std::memcpy(payload.data() + sizeof head, rest.data(), rest.size());
-  recording.write(type, payload);
+  writer.write(type, payload);
 }
 
 // The records behind a header that commits them all.

@@ -22,20 +22,20 @@ struct Tally {
 
 void keep(const void* memory = nullptr) { asm volatile("" : : "r"(memory) : "memory"); }
 
-[[gnu::noinline]] uint64_t walk(StackLesson* lesson) {
+[[gnu::noinline]] uint64_t walk(MemoBuilder* memo) {
   NativeWalker walker;
   uint64_t hash = 1;
-  while (const uintptr_t pc = walker.next(lesson)) hash = mix(hash, pc);
+  while (const uintptr_t pc = walker.next(memo)) hash = mix(hash, pc);
   return hash;
 }
 
 [[gnu::noinline]] void capture(Tally& tally) {
   const auto base = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
   const uint64_t recalled = recall_native_stack(tally.key, base);
-  std::optional<StackLesson> lesson;
-  if (recalled == 0 && !lesson.emplace(tally.key, base).is_open()) lesson.reset();
-  const uint64_t walked = walk(lesson ? &*lesson : nullptr);
-  if (lesson) lesson->finish(walked);
+  std::optional<MemoBuilder> memo;
+  if (recalled == 0 && !memo.emplace(tally.key, base).is_open()) memo.reset();
+  const uint64_t walked = walk(memo ? &*memo : nullptr);
+  if (memo) memo->finish(walked);
   tally.recalled += recalled != 0 ? 1 : 0;
   tally.wrong += recalled != 0 && recalled != walked ? 1 : 0;
 }
@@ -45,7 +45,7 @@ void keep(const void* memory = nullptr) { asm volatile("" : : "r"(memory) : "mem
   if (depth == 0) {
     capture(tally);
     keep();
-  } else if (path % 2 == 0) {
+  } else if (path % 2 == 0) {  // NOLINT(bugprone-branch-clone): two call sites
     branch(tally, path / 2, depth - 1);
     asm volatile("# even");
   } else {

@@ -1,10 +1,9 @@
-// The rules over series, by example. tests/corpus measures how often they are right.
+// The estimator, by example. tests/corpus measures how often they are right.
 #include <cmath>
 #include <functional>
 #include <map>
 
-#include "report/verdict/growth.h"
-#include "report/verdict/high_water.h"
+#include "report/verdict/cause.h"
 #include "tests/corpus/random.h"
 #include "tests/unit/catch.h"
 
@@ -14,20 +13,18 @@ namespace {
 constexpr int kSteps = 200;
 constexpr double kStepSeconds = 0.01;
 
-using Shape = std::function<double(int step)>;
+using Curve = std::function<double(int step)>;
 
 // One slot for each marked step.
-Timeline steps_of(const Shape& seconds = [](int) { return kStepSeconds; }) {
-  std::vector<Moment> moments(1);
-  for (int step = 0; step < kSteps; ++step) {
-    const Moment last = moments.back();
-    moments.push_back({.seconds = last.seconds + seconds(step), .ticks = last.ticks + 4, .steps = last.steps + 1});
-  }
-  return {moments, 0};
+Clock steps_of(const Curve& seconds = [](int) { return kStepSeconds; }) {
+  std::vector<Moment> slots;
+  double now = 0;
+  for (int step = 0; step < kSteps; now += seconds(step++)) slots.push_back({.seconds = now, .calls = 4, .steps = 1});
+  return {slots, now, now};
 }
 
 // A site that holds `level` after each step, and acquires only when that rises.
-Series holding(const Shape& level) {
+Series holding(const Curve& level) {
   Series series;
   double before = 0;
   for (int step = 0; step < kSteps; ++step) {
@@ -41,15 +38,15 @@ Series holding(const Shape& level) {
 }
 
 // A site that takes `size` in each step and gives it back.
-Series borrowing(const Shape& size) {
+Series borrowing(const Curve& size) {
   Series series;
   for (int step = 0; step < kSteps; ++step) series.push_back({0, size(step), 0, 1, static_cast<uint64_t>(size(step))});
   return series;
 }
 
-Trend trend_of(const Shape& level) { return judge_growth(holding(level), steps_of()).trend; }
+Shape shape_of(const Curve& level) { return estimate(holding(level), steps_of()).shape; }
 
-Shape records_at(const std::map<int, double>& sizes) {
+Curve records_at(const std::map<int, double>& sizes) {
   return [sizes](int step) { return std::prev(sizes.upper_bound(step))->second; };
 }
 
@@ -59,17 +56,27 @@ TEST_CASE("the floor is the least that is held from then on") {
   CHECK(floor_of(series, 2).levels.size() == 3);
 }
 
+TEST_CASE("a small block that lay long before a climb does not make the climb a last tooth") {
+  constexpr int kStart = 90;
+  const Series series = holding([](int step) {
+    return step >= kStart ? (step - kStart + 1) * 1e6 : step > 10 && step < 80 ? 64 + 64 * (step > 60) : 0;
+  });
+  const Estimate growth = estimate(series, steps_of());
+  CHECK(growth.shape == Shape::rising);
+  CHECK_FALSE(growth.of_peaks);
+}
+
 TEST_CASE("a teardown does not lower the floor") {
   CHECK(floor_of(holding([](int step) { return step < 190 ? step + 1 : 0; })).live() == 190);
 }
 
 TEST_CASE("a site that never acquires has no floor and no growth") {
   CHECK(floor_of({}).live() == 0);
-  CHECK(trend_of([](int) { return 0; }) == Trend::flat);
+  CHECK(shape_of([](int) { return 0; }) == Shape::flat);
 }
 
 TEST_CASE("a tooth is climbed, and something held for a while is not a tooth") {
-  const auto longest_dip = [](const Shape& level) {
+  const auto longest_dip = [](const Curve& level) {
     const Series series = holding(level);
     return dips_of(series, floor_of(series), steps_of()).longest;
   };
@@ -78,55 +85,54 @@ TEST_CASE("a tooth is climbed, and something held for a while is not a tooth") {
 }
 
 TEST_CASE("a steady leak has its size, its rates and its evidence") {
-  const Timeline timeline = steps_of();
-  const Growth growth = judge_growth(holding([](int step) { return 3 * (step + 1); }), timeline);
-  REQUIRE(growth.trend == Trend::leak);
+  const Clock clock = steps_of();
+  const Estimate growth = estimate(holding([](int step) { return 3 * (step + 1); }), clock);
+  REQUIRE(growth.shape == Shape::rising);
   CHECK(growth.floor.live() == 3 * kSteps);
-  CHECK(per_step(growth.floor, growth, timeline).value_or(0) == Approx(3));
-  CHECK(per_second(growth.floor, growth, timeline).value_or(0) == Approx(3 / kStepSeconds));
+  CHECK(rate_of(growth.floor, growth, clock, &Moment::steps).value_or(0) == Approx(3));
+  CHECK(rate_of(growth.floor, growth, clock, &Moment::seconds).value_or(0) == Approx(3 / kStepSeconds));
   CHECK(growth.windows_risen == growth.windows);
-  CHECK_FALSE(growth.stopped);
 }
 
 TEST_CASE("these are leaks") {
   SECTION("a late start") {
-    CHECK(trend_of([](int step) { return std::max(0, step - 150); }) == Trend::leak);
+    CHECK(shape_of([](int step) { return std::max(0, step - 150); }) == Shape::rising);
   }
   SECTION("a little on top of a large set-up") {
-    CHECK(trend_of([](int step) { return 1e6 + step; }) == Trend::leak);
+    CHECK(shape_of([](int step) { return 1e6 + step; }) == Shape::rising);
   }
   SECTION("one object at each of six checkpoints") {
-    CHECK(trend_of([](int step) { return step / 33; }) == Trend::leak);
+    CHECK(shape_of([](int step) { return step / 33; }) == Shape::rising);
   }
   SECTION("growth under a sawtooth") {
-    CHECK(trend_of([](int step) { return step + 5 * (step % 20); }) == Trend::leak);
+    CHECK(shape_of([](int step) { return step + 5 * (step % 20); }) == Shape::rising);
   }
   SECTION("growth that is all released at exit") {
-    CHECK(trend_of([](int step) { return step < 195 ? step : 0; }) == Trend::leak);
+    CHECK(shape_of([](int step) { return step < 195 ? step : 0; }) == Shape::rising);
   }
 }
 
 TEST_CASE("these are not leaks") {
   SECTION("set-up") {
-    CHECK(trend_of([](int) { return 100; }) == Trend::flat);
+    CHECK(shape_of([](int) { return 100; }) == Shape::stepped);
   }
   SECTION("a cache that fills late, in a loop that goes on") {
-    CHECK(trend_of([](int step) { return std::min(step, 170); }) == Trend::bounded);
+    CHECK(shape_of([](int step) { return std::min(step, 170); }) == Shape::stopped);
   }
   SECTION("a cache that fills ever more slowly") {
-    CHECK(trend_of([](int step) { return 1000 * (1 - std::exp(-step / 70.0)); }) == Trend::bounded);
-    CHECK(trend_of([](int step) { return 1000 * std::log(step + 1); }) == Trend::bounded);
+    CHECK(shape_of([](int step) { return 1000 * (1 - std::exp(-step / 70.0)); }) == Shape::slowing);
+    CHECK(shape_of([](int step) { return 1000 * std::log(step + 1); }) == Shape::slowing);
   }
   SECTION("a sawtooth whose last tooth is its longest") {
-    CHECK(trend_of([](int step) { return step < 100 ? step % 50 : step - 100; }) < Trend::undecided);
+    CHECK(shape_of([](int step) { return step < 100 ? step % 50 : step - 100; }) < Shape::stopped);
   }
   SECTION("three parts that are built on first use") {
-    CHECK(trend_of(records_at({{0, 10}, {20, 50}, {180, 55}})) < Trend::undecided);
+    CHECK(shape_of(records_at({{0, 10}, {20, 50}, {180, 55}})) < Shape::stopped);
   }
 }
 
-TEST_CASE("three even rises are too few to tell") {
-  CHECK(trend_of([](int step) { return step / 60; }) == Trend::undecided);
+TEST_CASE("three even rises are enough to tell") {
+  CHECK(shape_of([](int step) { return step / 60; }) == Shape::rising);
 }
 
 TEST_CASE("a random walk is seldom called a leak") {
@@ -134,46 +140,64 @@ TEST_CASE("a random walk is seldom called a leak") {
   for (uint64_t seed = 0; seed < 500; ++seed) {
     corpus::Random random(seed);
     int level = 0;
-    leaks += trend_of([&](int) { return level = std::max(0, level + random.integer(-1, 1)); }) == Trend::leak ? 1 : 0;
+    leaks += shape_of([&](int) { return level = std::max(0, level + random.integer(-1, 1)); }) == Shape::rising ? 1 : 0;
   }
   CHECK(leaks <= 10);
 }
 
 TEST_CASE("a temporary leaks if its peak keeps rising") {
-  const Growth growth = judge_growth(borrowing([](int step) { return 100 + step; }), steps_of());
-  CHECK(growth.trend == Trend::leak);
+  const Estimate growth = estimate(borrowing([](int step) { return 100 + step; }), steps_of());
+  CHECK(growth.shape == Shape::rising);
   CHECK(growth.of_peaks);
-  CHECK(judge_growth(borrowing([](int step) { return 100 + std::min(step, 100); }), steps_of()).trend == Trend::flat);
+  CHECK(estimate(borrowing([](int step) { return 100 + std::min(step, 100); }), steps_of()).shape < Shape::stopped);
 }
 
 TEST_CASE("the rate of a leak leaves out a cache that filled beside it") {
-  const Timeline timeline = steps_of();
-  const Growth growth = judge_growth(holding([](int step) { return step + 9 * std::min(step, 90); }), timeline);
-  REQUIRE(growth.trend == Trend::leak);
-  CHECK(per_step(growth.floor, growth, timeline).value_or(0) == Approx(1));
+  const Clock clock = steps_of();
+  const Estimate growth = estimate(holding([](int step) { return step + 9 * std::min(step, 90); }), clock);
+  REQUIRE(growth.shape == Shape::rising);
+  CHECK(rate_of(growth.floor, growth, clock, &Moment::steps).value_or(0) == Approx(1));
+}
+
+TEST_CASE("the rate of a leak leaves out a slow set-up on its line") {
+  const Clock clock = steps_of();
+  const Estimate growth =
+      estimate(holding([](int step) { return std::min(step, 60) + 10 * std::max(0, step - 130); }), clock);
+  CHECK(rate_of(growth.floor, growth, clock, &Moment::steps).value_or(0) == Approx(10));
 }
 
 TEST_CASE("a leak that slows its own loop is not levelling off") {
-  const Timeline slowing = steps_of([](int step) { return 1e-3 * std::exp(step / 40.0); });
-  CHECK(judge_growth(holding([](int step) { return step; }), slowing).trend == Trend::leak);
+  const Clock slowing = steps_of([](int step) { return 1e-3 * std::exp(step / 40.0); });
+  CHECK(estimate(holding([](int step) { return step; }), slowing).shape == Shape::rising);
+}
+
+TEST_CASE("a leak is not levelling off because its machine got busy and its exit handlers made many calls") {
+  constexpr int kStart = 100, kBusyFrom = 170;
+  std::vector<Moment> slots;
+  double now = 0;
+  for (int step = 0; step < kSteps; now += step++ < kBusyFrom ? kStepSeconds : 2.5 * kStepSeconds)
+    slots.push_back({.seconds = now, .calls = step < kStart ? 1e4 : step == kSteps - 1 ? 5e3 : 100});
+  const Series series = holding([](int step) { return std::max(0, step - kStart + 1); });
+  CHECK(estimate(series, {slots, now, now}).shape == Shape::rising);
 }
 
 TEST_CASE("a pause counts for as long as the steps around it") {
-  const Timeline timeline = steps_of([](int step) { return step == 50 ? 3600 : kStepSeconds; });
-  CHECK(timeline[100].time_share == Approx(0.5));
-  CHECK(timeline.slot_at_second(1000) == 50);
+  const Clock clock = steps_of([](int step) { return step == 50 ? 3600 : kStepSeconds; });
+  CHECK(clock[100].active == Approx(0.5));
+  CHECK(clock.slot_at(1000, &Moment::seconds) == 50);
 }
 
 TEST_CASE("a leak with no loop in sight is still one after a pause and a long idle end") {
   constexpr int kSlots = 700;
-  std::vector<Moment> moments(1);
+  std::vector<Moment> slots;
   Series series;
+  double now = 0;
   for (int slot = 0; slot < kSlots; ++slot) {
-    const double length = slot == 100 || slot == 300 ? slot / 100.0 : 1e-3;
-    moments.push_back({.seconds = moments.back().seconds + length, .ticks = slot + 1.0});
+    slots.push_back({.seconds = now, .calls = 1});
     series.push_back({1.0 * slot, slot + 1.0, slot + 1.0, 1});
+    now += slot == 100 || slot == 300 ? slot / 100.0 : 1e-3;
   }
-  CHECK(judge_growth(series, Timeline(moments, 60)).trend == Trend::leak);
+  CHECK(estimate(series, Clock(slots, now, now + 60)).shape == Shape::rising);
 }
 
 TEST_CASE("a buffer that steps up at ever rarer records is a high-water mark") {

@@ -1,7 +1,7 @@
 // Sizes as people type them, and figures and names as people read them.
 #include "report/model/words.h"
 
-#include "runtime/options/options.h"
+#include "format/options.h"
 #include "tests/unit/catch.h"
 
 namespace gpuleak {

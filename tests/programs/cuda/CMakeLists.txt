@@ -4,13 +4,13 @@ target_link_libraries(cuda_support PUBLIC simulated_cuda_headers Threads::Thread
 # One set of cases, in a program that links the driver and in one that does not.
 add_library(cuda_cases OBJECT cases_main.cpp leaks.cpp mistakes.cpp roundabout.cpp)
 target_link_libraries(cuda_cases PUBLIC cuda_support)
-add_executable(cuda_cases_linked door_linked.cpp)
+add_executable(cuda_cases_linked binding_linked.cpp)
 target_link_libraries(cuda_cases_linked PRIVATE cuda_cases simulated_cuda)
-add_executable(cuda_cases_loaded door_loaded.cpp)
+add_executable(cuda_cases_loaded binding_loaded.cpp)
 target_link_libraries(cuda_cases_loaded PRIVATE cuda_cases)
 add_dependencies(cuda_cases_loaded simulated_cuda)
 
-add_executable(cuda_random_calls random_calls.cpp door_loaded.cpp)
+add_executable(cuda_random_calls random_calls.cpp binding_loaded.cpp)
 target_link_libraries(cuda_random_calls PRIVATE cuda_support)
 
 find_library(cudart_shared NAMES libcudart.so.13 HINTS ${GPULEAK_CUDA_ROOT} PATH_SUFFIXES lib lib64 REQUIRED)

@@ -37,7 +37,8 @@ std::map<std::string_view, Case>& cases() {
 
 int main(int count, char** values) {
   const std::vector<std::string_view> arguments(values + 1, values + count);
-  if (arguments.size() < 4) give_up("usage", "DOOR legacy|per-thread fixed|leak|freed-at-exit|reset-at-exit CASE...");
+  if (arguments.size() < 4)
+    give_up("usage", "BINDING legacy|per-thread fixed|leak|freed-at-exit|reset-at-exit CASE...");
   const bool per_thread = arguments[1] == "per-thread";
   const std::string_view mode = arguments[2];
   std::vector<Case> chosen;

@@ -213,6 +213,12 @@ CASE(context_v2) {
   return left_unbound(context, cu.cuCtxDestroy_v2);
 }
 
+CASE(context_for_gl) {
+  CUcontext context{};
+  ok(cu.cuGLCtxCreate_v2(&context, 0, 0));  // context_for_gl
+  return left_unbound(context, cu.cuCtxDestroy_v2);
+}
+
 CASE(context_v3) {
   CUcontext context{};
   ok(cu.cuCtxCreate_v3(&context, nullptr, 0, 0, 0));  // context_v3

@@ -1,4 +1,4 @@
-// cuda_random_calls DOOR SEED: threads acquire and release at random, each other's objects too, while contexts are
+// cuda_random_calls BINDING SEED: threads acquire and release at random, each other's objects too, while contexts are
 // destroyed under them. Driver calls overlap, so handles are reused across threads. Prints the driver's books.
 #include <array>
 #include <cstdlib>
@@ -272,7 +272,7 @@ void make_calls(uint64_t seed) {
 }  // namespace
 
 int main(int count, char** arguments) {
-  if (count != 3) give_up("usage", "DOOR SEED");
+  if (count != 3) give_up("usage", "BINDING SEED");
   Random seeds(std::strtoull(arguments[2], nullptr, 10));
   open_driver(arguments[1], seeds.one_in(2));
   ok(cu.cuInit(0));

@@ -1,4 +1,4 @@
-// What the CUDA test programs share: the driver as reached through one door, and its books.
+// What the CUDA test programs share: the driver as reached through one binding, and its books.
 #pragma once
 
 #include <functional>
@@ -17,8 +17,8 @@ struct Driver {
 
 extern Driver cu;
 
-// Fills in `cu`. A program is linked with door_linked.cpp or door_loaded.cpp, which name their doors.
-void open_driver(std::string_view door, bool per_thread);
+// Fills in `cu`. A program is linked with binding_linked.cpp or binding_loaded.cpp, which name their bindings.
+void open_driver(std::string_view binding, bool per_thread);
 
 // Undoes one acquisition.
 using Release = std::function<void()>;

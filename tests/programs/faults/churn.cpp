@@ -1,11 +1,13 @@
-// churn SCENARIO exit|kill|wait: allocates fast enough to use the table of young objects, prints the simulated driver's
-// books, and ends in the given way.
+// churn SCENARIO exit|kill|wait: allocates fast enough for its pairs to be left out of the trace, prints the simulated
+// driver's books, and ends in the given way.
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <csignal>
+#include <filesystem>
 #include <iostream>
 #include <map>
 #include <random>
@@ -28,7 +30,8 @@ void pairs(int count) {
   for (int pair = 0; pair < count; ++pair) ok(cu.cuMemFree_v2(allocate(256)));
 }
 
-// Returns just after a tick of the coarse clock and a burst, so that what follows is young.
+// Returns just after a tick of the coarse clock and a burst, so that what follows waits in the table of recent
+// allocations.
 void speed_up() {
   timespec start, now;
   clock_gettime(CLOCK_MONOTONIC_COARSE, &start);
@@ -37,6 +40,17 @@ void speed_up() {
     clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
   } while (now.tv_nsec == start.tv_nsec);
   pairs(100);
+}
+
+// The process closes its trace once a writer process has taken that over.
+void wait_for_writer() {
+  const auto has_trace_open = [] {
+    std::error_code error;
+    return std::ranges::any_of(std::filesystem::directory_iterator("/proc/self/fd"), [&error](const auto& entry) {
+      return std::filesystem::read_symlink(entry, error).extension() == ".gpuleak";
+    });
+  };
+  for (int round = 0; round < 2000 && has_trace_open(); ++round) pairs(50);
 }
 
 void survivors() {
@@ -126,17 +140,23 @@ void endless() {
   for (;;) pairs(1000);
 }
 
-void hoard() {
-  std::vector<CUdeviceptr> all(20'000);
+void hold_at_once(size_t count) {
+  std::vector<CUdeviceptr> all(count);
   for (CUdeviceptr& memory : all) memory = allocate(256);
   for (const CUdeviceptr memory : all) ok(cu.cuMemFree_v2(memory));
 }
 
-void hoard_when_told() {
+void hoard() { hold_at_once(20'000); }
+
+// More events than the buffer has room for. Brief pairs would not do, since most of those are left out.
+void flood() { hold_at_once(200'000); }
+
+template <void (*kWork)()>
+void when_told() {
   speed_up();
   std::cout << "ready" << std::endl;
   std::cin.get();
-  hoard();
+  kWork();
 }
 
 [[gnu::noinline]] void descend(int depth) {
@@ -148,6 +168,7 @@ void hoard_when_told() {
 
 int main(int count, char** arguments) {
   const std::map<std::string_view, void (*)()> scenarios{{"survivors", survivors},
+                                                         {"quiet", [] { allocate(1000); }},
                                                          {"threads", threads},
                                                          {"contexts", contexts},
                                                          {"failed_free", failed_free},
@@ -157,13 +178,15 @@ int main(int count, char** arguments) {
                                                          {"balanced", balanced},
                                                          {"endless", endless},
                                                          {"hoard", hoard},
-                                                         {"hoard_when_told", hoard_when_told},
+                                                         {"hoard_when_told", when_told<hoard>},
+                                                         {"flood_when_told", when_told<flood>},
                                                          {"deep", [] { descend(1000); }}};
   if (count != 3 || !scenarios.contains(arguments[1])) give_up("usage", "SCENARIO exit|kill|wait");
   open_driver("linked", false);
   ok(cu.cuInit(0));
   ok(cu.cuDevicePrimaryCtxRetain(&primary, 0));
   ok(cu.cuCtxSetCurrent(primary));
+  if (std::string_view(arguments[1]) != "quiet") wait_for_writer();
   scenarios.at(arguments[1])();
   print_books();
   std::cout.flush();

@@ -13,7 +13,7 @@ static void (*report)(uintptr_t address, int64_t change, size_t allocated, size_
 static __attribute__((noinline)) void allocate(long object, long site) {
   if (site == 0) {
     report(512 * (object + 1), 512, 0, 0, (struct Device){1, 0});
-  } else if (site % 2 == 0) {
+  } else if (site % 2 == 0) {  // NOLINT(bugprone-branch-clone): two call sites
     allocate(object, site / 2);
     __asm__ volatile("# even");
   } else {

@@ -1,7 +1,9 @@
 // threads WAY: starts a thread every step, and deals with it in that way.
 #define _GNU_SOURCE
 #include <pthread.h>
+#include <sched.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <threads.h>
 #include <unistd.h>
 
@@ -9,11 +11,12 @@ enum { kSteps = 60, kPoolSize = 8 };
 
 static const char* way;
 static int is(const char* name) { return strcmp(way, name) == 0; }
+static int lasts(void) { return is("never_ending") || is("pool") || is("lazy_pool"); }
 
 static void* work(void* unused) {
   pthread_setname_np(pthread_self(), "worker");
   if (is("self_detached")) pthread_detach(pthread_self());
-  if (is("never_ending") || is("pool") || is("lazy_pool")) pause();
+  if (lasts()) pause();
   return unused;
 }
 
@@ -38,11 +41,17 @@ static void start_c11(void) {
   if (is("c11_detached")) thrd_detach(thread);
 }
 
+// The tests' clock does not wait in a sleep, so on a busy machine threads that are about to end would pile up.
+static void wait_until_alone(void) {
+  for (struct stat tasks; stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink > 3;) sched_yield();
+}
+
 int main(int count, char** arguments) {
   way = arguments[count - 1];
   for (int index = 0; is("pool") && index < 4 * kPoolSize; ++index) start_posix();
   for (int step = 0; step < kSteps; ++step, usleep(5000)) {
     if (is("pool") || (is("lazy_pool") && step >= kPoolSize)) continue;
     (strncmp(way, "c11", 3) == 0 ? start_c11 : start_posix)();
+    if (!lasts()) wait_until_alone();
   }
 }

@@ -44,5 +44,6 @@ int main(void) {
   CHECK(a && b && a != b);
   free(a);
   free(b);
+  plant_leak();
   puts("allocator edges ok");
 }

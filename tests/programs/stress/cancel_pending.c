@@ -15,5 +15,6 @@ int main(void) {
   for (uintptr_t i = 0; i < 4; i++) CHECK(join(start(body, (void*)i)) == PTHREAD_CANCELED);
   CHECK(finished == 4);
   churn(4);
+  plant_leak();
   puts("cancelled only where asked");
 }

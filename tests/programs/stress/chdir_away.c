@@ -5,7 +5,7 @@
 int main(int argc, char** argv) {
   (void)argv;
   churn(4);
-  if (argc > 1) return 0;
+  if (argc > 1) return plant_leak(), 0;
   char* dir = strdup(beside_self("cwd.XXXXXX"));
   CHECK(dir && mkdtemp(dir) && chdir(dir) == 0);
   for (int removed = 0; removed < 2; removed++) {
@@ -20,5 +20,6 @@ int main(int argc, char** argv) {
     if (!removed) CHECK(rmdir(dir) == 0);
   }
   free(dir);
+  plant_leak();
   puts("directory stayed empty");
 }

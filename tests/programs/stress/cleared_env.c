@@ -29,5 +29,6 @@ int main(int argc, char** argv) {
   CHECK(run("one", (char*[]){"ONLY=1", NULL}) == 0);
   CHECK(run("preload", (char*[]){preload, NULL}) == 0);
   free(preload);
+  plant_leak();
   puts("parent ok");
 }

@@ -11,5 +11,6 @@ int main(void) {
   free(earliest);
   void* plugin = dlopen(beside_self("libloaded.so"), RTLD_NOW);
   CHECK(plugin && dlclose(plugin) == 0);
+  plant_leak();
   puts("main");
 }

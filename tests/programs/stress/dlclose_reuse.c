@@ -29,5 +29,6 @@ int main(void) {
   CHECK(pthread_attr_init(&attr) == 0 && pthread_attr_setstack(&attr, area, STACK) == 0);
   CHECK(pthread_create(&t, &attr, body, NULL) == 0);
   join(t);
+  plant_leak();
   puts("address range reused");
 }

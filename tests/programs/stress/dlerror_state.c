@@ -25,5 +25,6 @@ static void* body(void* arg) {
 int main(void) {
   body(NULL);
   join(start(body, NULL));
+  plant_leak();
   puts("dlerror ok");
 }

@@ -17,5 +17,6 @@ int main(void) {
   CHECK(plugin);
   void* (*from_plugin)(const char*) = dlsym(plugin, "plugin_dlopen");
   CHECK(from_plugin && value_of(from_plugin("libvalue4.so")) == 4);  // the plugin's RUNPATH: $ORIGIN/of_plugin
+  plant_leak();
   puts("search paths ok");
 }

@@ -13,5 +13,6 @@ int main(void) {
     CHECK(!dlsym(program, names[i]) && dlerror());
   }
   CHECK(!dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD) && !dlopen("libEGL.so.1", RTLD_NOW | RTLD_NOLOAD));
+  plant_leak();
   puts("no GPU symbols");
 }

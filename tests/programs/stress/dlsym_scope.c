@@ -20,5 +20,6 @@ int main(void) {
   void* (*next_malloc)(size_t) = dlsym(RTLD_NEXT, "malloc");
   CHECK(next_malloc);
   free(next_malloc(BIG));
+  plant_leak();
   puts("scopes ok");
 }

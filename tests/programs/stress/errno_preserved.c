@@ -29,5 +29,6 @@ int main(void) {
   CHECK(errno == 0);  // C promises this at program start
   body(NULL);
   join(start(body, NULL));
+  plant_leak();
   puts("errno ok");
 }

@@ -23,7 +23,7 @@ int main(int argc, char** argv) {
     case 5: execlp(self, "chain", next, "", "a b", NULL); break;
     case 6: execle(self, "chain", next, "", "a b", NULL, environ); break;
     case 7: fexecve(open(self, O_RDONLY | O_CLOEXEC), args, environ); break;
-    default: return 0;
+    default: return plant_leak(), 0;
   }
   CHECK(!"exec returned");
 }

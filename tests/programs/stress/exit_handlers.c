@@ -13,6 +13,7 @@ static void* forever(void* arg) {
 
 static void late(void) {
   churn(8);
+  plant_leak();
   puts("handler registered during exit");
 }
 

@@ -25,6 +25,7 @@ int main(void) {
       free(inherited);
       churn_from_path(i, 6);
       join(start(churn_thread, NULL));
+      if (i == 50) plant_leak();
       if (i % 2) exit(7);
       _exit(7);
     }
@@ -34,5 +35,6 @@ int main(void) {
   BUMP(stop);
   join(a);
   join(b);
+  plant_leak();
   puts("100 children ok");
 }

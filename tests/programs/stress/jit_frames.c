@@ -40,5 +40,6 @@ int main(void) {
     CHECK(p);
     free(p);
   }
+  plant_leak();
   puts("generated code ok");
 }

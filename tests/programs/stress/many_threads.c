@@ -25,5 +25,6 @@ int main(void) {
   CHECK(status_kib("RssAnon:") - anon < 16 << 10);
   CHECK(status_kib("VmSize:") - size < 512 << 10);
   CHECK(lowest_free_fd() - fd < 8);
+  plant_leak();
   puts("20000 threads ok");
 }

@@ -32,7 +32,11 @@ static void exercise(void) {
 }
 
 int main(int argc, char** argv) {
-  if (argc == 1) return exercise(), 0;
+  if (argc == 1) {
+    exercise();
+    if (!strcmp(argv[0], "tracer_first")) plant_leak();  // an allocator that comes first may keep mmap to itself
+    return 0;
+  }
   const char* tracer = getenv("LD_PRELOAD") ? getenv("LD_PRELOAD") : "";
   for (int first = 0; first < 2; first++) {
     pid_t pid = fork();
@@ -40,7 +44,7 @@ int main(int argc, char** argv) {
       char* list;
       CHECK(asprintf(&list, "%s:%s", first ? argv[1] : tracer, first ? tracer : argv[1]) > 0);
       CHECK(setenv("LD_PRELOAD", list, 1) == 0);
-      execl(self_path(), "child", NULL);
+      execl(self_path(), first ? "allocator_first" : "tracer_first", NULL);
       _exit(9);
     }
     CHECK(reap(pid) == 0);

@@ -31,5 +31,6 @@ int main(void) {
   BUMP(stop);
   join(a);
   join(b);
+  plant_leak();
   puts("no deadlock");
 }

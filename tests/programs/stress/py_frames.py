@@ -6,6 +6,8 @@ Breaks a frame reader that trusts shim frames, code object addresses or a finali
 import ctypes
 import threading
 
+from planted import plant_leak
+
 libc = ctypes.CDLL(None)
 libc.malloc.restype = ctypes.c_void_p
 libc.malloc.argtypes = [ctypes.c_size_t]
@@ -49,6 +51,7 @@ for i in range(300):
     total += scope.pop("f\u00e9\u65e5")() + Allocating().count + sum(generator(3))
 total += recurse(900)
 assert total == 1801, total
+plant_leak()
 for _ in range(2):
     threading.Thread(target=forever, daemon=True).start()
 freed_at_shutdown = Allocating()

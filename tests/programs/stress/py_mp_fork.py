@@ -4,12 +4,16 @@ import multiprocessing
 import threading
 import warnings
 
+from planted import plant_leak
+
 
 def work(n):
     sizes = []
     thread = threading.Thread(target=lambda: sizes.extend(len(bytes(4 << 20)) + n for _ in range(10)))
     thread.start()
     thread.join()
+    if n == 7:
+        plant_leak()
     return sum(sizes)
 
 
@@ -30,6 +34,7 @@ def main():
     stop.set()
     background.join()
     assert results == [10 * ((4 << 20) + n) for n in range(8)], results
+    plant_leak()
     print("fork ok")
 
 

@@ -11,7 +11,7 @@ static FRAME void small_from_path(unsigned path, int depth) {
     void* p = malloc(32768);
     CHECK(p);
     free(p);
-  } else if (path & 1) {
+  } else if (path & 1) {  // NOLINT(bugprone-branch-clone): two call sites
     small_from_path(path >> 1, depth - 1);
     __asm__ volatile("nop");
   } else {
@@ -28,6 +28,7 @@ int main(int argc, char** argv) {
     execl(self, self, "limited", NULL);
     CHECK(!"exec returned");
   }
+  plant_leak();  // under the limit, but while there is room to record it
   // Frees a low block and pins the heap above it, so later small requests need no new memory.
   void* spare[64];
   for (int i = 0; i < 64; i++) CHECK(spare[i] = malloc(65536));

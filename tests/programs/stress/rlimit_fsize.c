@@ -8,6 +8,7 @@ int main(int argc, char** argv) {
   churn(4);
   CHECK(getrlimit(RLIMIT_FSIZE, &original) == 0);
   CHECK(setrlimit(RLIMIT_FSIZE, &(struct rlimit){65536, original.rlim_max}) == 0);
+  if (argc == 1) plant_leak();  // under the limit, but while there is room to record it
   for (unsigned i = 0; i < 50000; i++) churn_from_path(i, 16);
   if (argc > 1) return 0;
   pid_t pid = fork();

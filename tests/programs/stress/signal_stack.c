@@ -36,5 +36,6 @@ int main(void) {
   CHECK(sigaction(SIGSEGV, NULL, &action) == 0 && action.sa_handler == SIG_DFL);
   CHECK(sigaction(SIGBUS, NULL, &action) == 0 && action.sa_handler == SIG_DFL);
   CHECK(handled == 200);
+  plant_leak();
   puts("signal stacks ok");
 }

@@ -23,5 +23,6 @@ int main(void) {
     CHECK(pthread_create(&t, &attr, body, own) == 0 && join(t) == own);
     pthread_attr_destroy(&attr);
   }
+  plant_leak();
   puts("small stacks ok");
 }

@@ -51,5 +51,6 @@ int main() {
     CHECK(pthread_cancel(t) == 0 && join(t) == PTHREAD_CANCELED);
   }
   CHECK(destroyed == 50 * 6);
+  plant_leak();
   printf("%d destructors ran\n", destroyed);
 }

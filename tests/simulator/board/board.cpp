@@ -3,10 +3,14 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
+#include <numeric>
 #include <string_view>
 
 namespace simulator {
 namespace {
+
+// Above any pid_max, so that it never names a real process.
+constexpr pid_t kFirstNeighbourPid = 5'000'000;
 
 const auto kLoadTime = std::chrono::steady_clock::now();
 
@@ -31,7 +35,6 @@ std::span<Gpu> make_gpus() {
 
 }  // namespace
 
-std::atomic<pid_t> driver_process = 0;
 std::atomic<const Observer*> observer = nullptr;
 
 std::span<Gpu> all_gpus() {
@@ -76,18 +79,43 @@ std::string Gpu::uuid_text() const {
   return text;
 }
 
-size_t Gpu::neighbour_bytes() {
-  const bool shared = index == settings().neighbour_device && instance == (settings().mig_instances != 0 ? 0 : -1);
-  if (!shared || settings().neighbour_bytes_per_second == 0) return 0;
+size_t Gpu::place() const { return this - all_gpus().data(); }
+
+std::atomic<size_t>& Gpu::used_bytes() const { return own_bytes(place()); }
+
+std::vector<Tenant> Gpu::tenants() const { return tenants_of(place()); }
+
+bool Gpu::has_neighbours() const {
+  return index == settings().neighbour_device && instance == (settings().mig_instances != 0 ? 0 : -1);
+}
+
+size_t Gpu::steady_bytes() const {
+  const auto sizes = settings().steady_neighbours;
+  return has_neighbours() ? std::accumulate(sizes.begin(), sizes.end(), size_t{0}) : 0;
+}
+
+size_t Gpu::grown_bytes() {
+  if (!has_neighbours() || settings().neighbour_bytes_per_second == 0) return 0;
   const std::chrono::duration<double> age = std::chrono::steady_clock::now() - kLoadTime;
-  const auto wanted = static_cast<size_t>(
-      std::min<double>(age.count() * settings().neighbour_bytes_per_second, total_bytes - used_bytes));
-  size_t held = neighbour_bytes_;
-  while (held < wanted && !neighbour_bytes_.compare_exchange_weak(held, wanted)) {
+  const size_t room = total_bytes - std::min(total_bytes, steady_bytes() + tenant_bytes(place()));
+  const auto wanted = static_cast<size_t>(std::min<double>(age.count() * settings().neighbour_bytes_per_second, room));
+  size_t held = grown_bytes_;
+  while (held < wanted && !grown_bytes_.compare_exchange_weak(held, wanted)) {
   }
   return std::max(held, wanted);
 }
 
-size_t Gpu::free_bytes() { return total_bytes - std::min(total_bytes, neighbour_bytes() + used_bytes); }
+std::vector<Tenant> Gpu::neighbours() {
+  std::vector<Tenant> found;
+  if (!has_neighbours()) return found;
+  pid_t pid = kFirstNeighbourPid;
+  for (const size_t bytes : settings().steady_neighbours) found.push_back({++pid, bytes});
+  if (const size_t bytes = grown_bytes(); bytes != 0) found.push_back({kFirstNeighbourPid, bytes});
+  return found;
+}
+
+size_t Gpu::free_bytes() {
+  return total_bytes - std::min(total_bytes, steady_bytes() + grown_bytes() + tenant_bytes(place()));
+}
 
 }  // namespace simulator

@@ -2,8 +2,6 @@
 // from any thread and in a forked child.
 #pragma once
 
-#include <sys/types.h>
-
 #include <array>
 #include <atomic>
 #include <cstdint>
@@ -11,6 +9,7 @@
 #include <string>
 
 #include "settings.h"
+#include "tenants.h"
 
 namespace simulator {
 
@@ -21,7 +20,6 @@ struct Gpu {
   int index = 0;
   int instance = -1;
   size_t total_bytes = 0;
-  std::atomic<size_t> used_bytes = 0;  // by the process that initialised the driver
 
   bool is_instance() const { return instance >= 0; }
   std::string name() const;
@@ -29,21 +27,27 @@ struct Gpu {
   std::array<char, 16> uuid() const;
   // "GPU-..." or "MIG-...".
   std::string uuid_text() const;
-  // What the other, imaginary process holds by now. It takes only what is free, and gives nothing back.
-  size_t neighbour_bytes();
+  // By the process that initialised the driver.
+  std::atomic<size_t>& used_bytes() const;
+  // The imaginary processes on this GPU: the steady ones, then the one that grows.
+  std::vector<Tenant> neighbours();
+  std::vector<Tenant> tenants() const;
   size_t free_bytes();
 
  private:
-  std::atomic<size_t> neighbour_bytes_ = 0;
+  size_t place() const;
+  bool has_neighbours() const;
+  size_t steady_bytes() const;
+  // The growing neighbour takes only what is free, and gives nothing back.
+  size_t grown_bytes();
+
+  std::atomic<size_t> grown_bytes_ = 0;
 };
 
 // The physical GPUs in NVML's order, then their MIG instances.
 std::span<Gpu> all_gpus();
 std::span<Gpu> physical_gpus();
 std::span<Gpu> instances_of(const Gpu& gpu);
-
-// The process that called cuInit, or 0. In a child forked since, it is still the parent.
-extern std::atomic<pid_t> driver_process;
 
 enum class MemoryClass { kDevice, kStreamOrdered, kManaged, kPinned, kArray };
 

@@ -1,12 +1,16 @@
 // The SIMULATED_CUDA_* switches, read once. docs/simulator.md describes each.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
+#include <span>
 
 namespace simulator {
 
 // What NVML says of each process.
 enum class ProcessFigure { kRight, kHostPids, kZero, kUnknown, kUnsupported };
+
+using Milliseconds = std::chrono::duration<double, std::milli>;
 
 struct Settings {
   int devices;
@@ -15,6 +19,8 @@ struct Settings {
   size_t context_bytes;
   size_t address_space;
   size_t copy_limit;
+  size_t pool_step;
+  int version;
   bool future;
 
   size_t hidden_per_thread;
@@ -22,22 +28,31 @@ struct Settings {
   size_t hidden_per_module;
   size_t hidden_per_launch;
 
+  const char* board_file;  // or null
+  std::span<const size_t> steady_neighbours;
   size_t neighbour_bytes_per_second;
   int neighbour_device;
+  bool neighbours_unlisted;
 
   ProcessFigure process_figure;
   bool in_graphics_list;
   size_t meter_step;
-  size_t nvml_delay_ms;
+  Milliseconds reading_time;
+  Milliseconds list_time;
+  Milliseconds init_time;
+  bool wide_entries;
   bool nvml_broken;
 
   bool cupti_taken;
   bool cupti_broken;
   size_t cupti_drop_every;
 
-  int driver_version() const { return future ? 14000 : 13000; }
+  int driver_version() const { return future ? 14000 : version; }
 };
 
 const Settings& settings();
+
+// Ends the process. A mistyped switch would otherwise let a test pass without the condition that it is about.
+[[noreturn]] void reject(const char* variable, const char* expected);
 
 }  // namespace simulator

@@ -7,3 +7,8 @@
 #include <cuda.h>
 #include <cudaEGL.h>
 #include <cudaGL.h>
+
+#if CUDA_VERSION < 13040
+// CUDA 13.4 gave the same type a new symbol.
+extern "C" decltype(cuGraphAddNode_v2) cuGraphAddNode_v3;
+#endif

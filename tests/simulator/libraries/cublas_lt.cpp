@@ -30,6 +30,9 @@ DESCRIPTOR(MatmulDesc)
 DESCRIPTOR(MatmulPreference)
 DESCRIPTOR(MatrixLayout)
 
+int cublasLtCreate(void** handle) { return cublasLtMatmulDescCreate(handle); }
+int cublasLtDestroy() { return kSuccess; }
+
 size_t cublasLtGetVersion() { return 130000; }
 
 int cublasLtMatmulAlgoGetHeuristic(void*, void*, void*, void*, void*, void*, void*, int /*wanted*/, void* results,

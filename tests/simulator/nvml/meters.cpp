@@ -11,29 +11,55 @@ using namespace simulator::nvml;
 
 namespace {
 
-// Both lie above any pid_max, so that they never name a real process.
-constexpr unsigned kNeighbourPid = 5'000'000;
+// Above any pid_max, so that a host pid never names a real process.
 constexpr unsigned kHostPidOffset = 6'000'000;
+
+// What drivers 535.43 to 535.86 write through the _v3 lists, whose callers expect nvmlProcessInfo_v2_t.
+struct WideProcess {
+  unsigned pid;
+  unsigned long long usedGpuMemory;
+  unsigned gpuInstanceId;
+  unsigned computeInstanceId;
+  unsigned long long usedGpuCcProtectedMemory;
+};
+static_assert(sizeof(WideProcess) == 32);
 
 enum class List { kCompute, kGraphics };
 
 size_t in_steps(size_t bytes) { return round_up(bytes, settings().meter_step); }
 
+// The figure is from the middle of the call, so it is already old when the call returns.
 template <typename Query>
-nvmlReturn_t read_meter(nvmlDevice_t device, const void* result, const Query& query) {
+nvmlReturn_t read_meter(nvmlDevice_t device, const void* result, const Query& query, Milliseconds extra_time = {}) {
   return query_device(device, result, [&](Gpu& gpu) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(settings().nvml_delay_ms));
+    const Milliseconds half = (settings().reading_time + extra_time) / 2;
+    std::this_thread::sleep_for(half);
     // Under MIG, only a privileged caller may ask about the whole GPU.
-    return instances_of(gpu).empty() ? query(gpu) : NVML_ERROR_NO_PERMISSION;
+    const nvmlReturn_t outcome = instances_of(gpu).empty() ? query(gpu) : NVML_ERROR_NO_PERMISSION;
+    std::this_thread::sleep_for(half);
+    return outcome;
   });
 }
 
 template <typename Memory>
 nvmlReturn_t fill_in_memory(Gpu& gpu, Memory& memory) {
+  size_t used = 0;
+  for (const auto& holders : {gpu.neighbours(), gpu.tenants()}) {
+    for (const Tenant& holder : holders) used += in_steps(holder.bytes);
+  }
   memory.total = gpu.total_bytes;
-  memory.used = std::min(gpu.total_bytes, in_steps(gpu.used_bytes) + in_steps(gpu.neighbour_bytes()));
+  memory.used = std::min(gpu.total_bytes, used);
   memory.free = memory.total - memory.used;
   return NVML_SUCCESS;
+}
+
+std::vector<Tenant> listed_on(Gpu& gpu, List list) {
+  std::vector<Tenant> listed;
+  if (list == List::kCompute && !settings().neighbours_unlisted) listed = gpu.neighbours();
+  if (list == List::kCompute || settings().in_graphics_list) {
+    for (const Tenant& tenant : gpu.tenants()) listed.push_back(tenant);
+  }
+  return listed;
 }
 
 template <typename Process>
@@ -52,40 +78,39 @@ Process describe(const Gpu& gpu, unsigned pid, size_t bytes) {
 
 template <typename Process>
 nvmlReturn_t list_processes(nvmlDevice_t device, unsigned* count, Process* processes, List list) {
-  return read_meter(device, count, [&](Gpu& gpu) {
+  const auto fill_in = [&](Gpu& gpu) {
     if (settings().process_figure == ProcessFigure::kUnsupported) return NVML_ERROR_NOT_SUPPORTED;
-    std::array<Process, 2> running{};
-    unsigned found = 0;
-    if (const size_t bytes = gpu.neighbour_bytes(); bytes != 0 && list == List::kCompute) {
-      running[found++] = describe<Process>(gpu, kNeighbourPid, bytes);
-    }
-    if (const size_t bytes = gpu.used_bytes; bytes != 0 && (list == List::kCompute || settings().in_graphics_list)) {
-      running[found++] = describe<Process>(gpu, driver_process, bytes);
-    }
+    const std::vector<Tenant> listed = listed_on(gpu, list);
     const unsigned room = *count;
-    *count = found;
-    if (found > room) return NVML_ERROR_INSUFFICIENT_SIZE;
+    *count = listed.size();
+    if (listed.size() > room) return NVML_ERROR_INSUFFICIENT_SIZE;
     if (processes == nullptr && room != 0) return NVML_ERROR_INVALID_ARGUMENT;
-    std::copy_n(running.begin(), found, processes);
+    for (const Tenant& tenant : listed) *processes++ = describe<Process>(gpu, tenant.pid, tenant.bytes);
     return NVML_SUCCESS;
-  });
+  };
+  return read_meter(device, count, fill_in, settings().list_time);
+}
+
+nvmlReturn_t list_processes_v3(nvmlDevice_t device, unsigned* count, nvmlProcessInfo_v2_t* processes, List list) {
+  return settings().wide_entries ? list_processes(device, count, reinterpret_cast<WideProcess*>(processes), list)
+                                 : list_processes(device, count, processes, list);
 }
 
 }  // namespace
 
-#define PROCESS_LISTS(suffix, Process)                                                                             \
+#define PROCESS_LISTS(suffix, Process, list)                                                                       \
   nvmlReturn_t nvmlDeviceGetComputeRunningProcesses##suffix(nvmlDevice_t device, unsigned* count, Process* out) {  \
-    return list_processes(device, count, out, List::kCompute);                                                     \
+    return list(device, count, out, List::kCompute);                                                               \
   }                                                                                                                \
   nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses##suffix(nvmlDevice_t device, unsigned* count, Process* out) { \
-    return list_processes(device, count, out, List::kGraphics);                                                    \
+    return list(device, count, out, List::kGraphics);                                                              \
   }
 
 extern "C" {
 
-PROCESS_LISTS(, nvmlProcessInfo_v1_t)
-PROCESS_LISTS(_v2, nvmlProcessInfo_v2_t)
-PROCESS_LISTS(_v3, nvmlProcessInfo_v2_t)
+PROCESS_LISTS(, nvmlProcessInfo_v1_t, list_processes)
+PROCESS_LISTS(_v2, nvmlProcessInfo_v2_t, list_processes)
+PROCESS_LISTS(_v3, nvmlProcessInfo_v2_t, list_processes_v3)
 
 nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t* memory) {
   return read_meter(device, memory, [&](Gpu& gpu) { return fill_in_memory(gpu, *memory); });

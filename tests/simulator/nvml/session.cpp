@@ -8,6 +8,8 @@ namespace {
 
 std::atomic<int> sessions = 0;
 
+std::string driver_name() { return settings().wide_entries ? "535.54.03-simulated" : "580.00-simulated"; }
+
 }  // namespace
 
 bool nvml::initialised() { return sessions > 0; }
@@ -47,11 +49,11 @@ nvmlReturn_t nvmlShutdown() {
 }
 
 nvmlReturn_t nvmlSystemGetDriverVersion(char* version, unsigned length) {
-  return initialised() ? copy_text("580.00-simulated", version, length) : NVML_ERROR_UNINITIALIZED;
+  return initialised() ? copy_text(driver_name(), version, length) : NVML_ERROR_UNINITIALIZED;
 }
 
 nvmlReturn_t nvmlSystemGetNVMLVersion(char* version, unsigned length) {
-  return copy_text("13.580.00-simulated", version, length);
+  return copy_text((settings().wide_entries ? "12." : "13.") + driver_name(), version, length);
 }
 
 nvmlReturn_t nvmlSystemGetCudaDriverVersion_v2(int* version) {

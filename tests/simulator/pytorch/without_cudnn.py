@@ -4,22 +4,7 @@ scripts/simulate-gpu has its environment import this at start-up.
 """
 
 import sys
-from importlib.machinery import PathFinder
 
+from after_import import after_import
 
-class TorchFinder:
-    @classmethod
-    def find_spec(cls, name, path, target=None):
-        spec = PathFinder.find_spec(name, path, target) if name == "torch.backends.cudnn" else None
-        if spec is not None:
-            execute = spec.loader.exec_module
-
-            def execute_and_disable(module):
-                execute(module)
-                sys.modules["torch._C"]._set_cudnn_enabled(False)
-
-            spec.loader.exec_module = execute_and_disable
-        return spec
-
-
-sys.meta_path.insert(0, TorchFinder)
+after_import("torch.backends.cudnn", lambda _: sys.modules["torch._C"]._set_cudnn_enabled(False))

@@ -1,4 +1,7 @@
-// OpenGL objects as CUDA resources.
+// OpenGL objects as CUDA resources. GL's memory cannot be reached from here, so a mapped buffer is scratch memory, and
+// a mapped image is the largest array of four floats, whose copies do nothing.
+#include <sys/mman.h>
+
 #include "call.h"
 
 using namespace simulator;
@@ -31,6 +34,31 @@ cudaError_t cudaGraphicsMapResources(int count, cudaGraphicsResource_t* resource
 
 cudaError_t cudaGraphicsUnmapResources(int count, cudaGraphicsResource_t* resources, cudaStream_t stream) {
   return call_in_context(&Driver::cuGraphicsUnmapResources, count, as_driver(resources), stream);
+}
+
+cudaError_t cudaGraphicsResourceGetMappedPointer(void** pointer, size_t* bytes, cudaGraphicsResource_t /*resource*/) {
+  constexpr size_t kBytes = size_t{1} << 30;
+  static void* const scratch =
+      mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (bytes != nullptr) *bytes = kBytes;
+  return give(pointer, scratch);
+}
+
+cudaError_t cudaGraphicsSubResourceGetMappedArray(cudaArray_t* array, cudaGraphicsResource_t resource,
+                                                  unsigned /*index*/, unsigned /*level*/) {
+  return give(array, reinterpret_cast<cudaArray_t>(resource));
+}
+
+cudaError_t cudaArrayGetInfo(cudaChannelFormatDesc* format, cudaExtent* extent, unsigned* flags,
+                             cudaArray_t /*array*/) {
+  if (format != nullptr) *format = {32, 32, 32, 32, cudaChannelFormatKindFloat};
+  if (extent != nullptr) *extent = {16384, 16384, 2048};
+  if (flags != nullptr) *flags = cudaArrayLayered;
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemcpy3DAsync(const cudaMemcpy3DParms* copy, cudaStream_t /*stream*/) {
+  return report(copy == nullptr ? CUDA_ERROR_INVALID_VALUE : ensure_context());
 }
 
 }  // extern "C"

@@ -1,0 +1,67 @@
+// XLA and TensorFlow each have a copy of tsl::BFCAllocator, which is called through its virtual table.
+#include "interpose/pool/blocks.h"
+#include "interpose/pool/diversion.h"
+#include "interpose/pool/frameworks.h"
+#include "runtime/process/file_symbols.h"
+
+namespace gpuleak {
+namespace {
+
+constexpr Pool kXla("xla"), kTensorflow("tensorflow");
+
+constexpr const char* kAllocate = "_ZN3tsl12BFCAllocator11AllocateRawEmmRKNS_20AllocationAttributesE";
+constexpr const char* kDeallocate = "_ZN3tsl12BFCAllocator13DeallocateRawEPv";
+constexpr const char* kSize = "_ZNK3tsl12BFCAllocator13AllocatedSizeEPKv";
+
+// The start of tsl::AllocationAttributes
+struct Attributes {
+  bool retry_on_failure;
+};
+
+template <const Pool& kPool>
+struct Bfc {
+  // A block that is not worth splitting is larger than was asked for, and the framework counts all of it.
+  static inline std::atomic<size_t (*)(void*, const void*)> size_of;
+
+  static void* allocate(void* (*real)(void*, size_t, size_t, const Attributes*), void* self, size_t alignment,
+                        size_t bytes, const Attributes* attributes) {
+    void* block = real(self, alignment, bytes, attributes);
+    constexpr const char* kCall = "BFCAllocator::AllocateRaw";
+    if (block != nullptr) kPool.acquire(kCall, reinterpret_cast<void*>(real), block, size_of.load()(self, block));
+    // One that is not retried was only a wish, for scratch space.
+    if (block == nullptr && bytes != 0 && attributes->retry_on_failure)
+      kPool.fail(kCall, reinterpret_cast<void*>(real), bytes);
+    return block;
+  }
+
+  static void deallocate(void (*real)(void*, void*), void* self, void* block) {
+    kPool.release(block);
+    real(self, block);
+  }
+
+  static void attach(const Module& module, void* real_allocate, void* real_deallocate, void* real_size) {
+    if (real_size == nullptr || (size_of != nullptr && module_at(word(size_of.load())))) return;
+    size_of = reinterpret_cast<size_t (*)(void*, const void*)>(real_size);
+    if (Diversion<deallocate>::apply(module, real_deallocate) && Diversion<allocate>::apply(module, real_allocate))
+      kPool.announce();
+  }
+};
+
+}  // namespace
+
+void attach_to_xla(const Module& module) {
+  void *allocate = nullptr, *deallocate = nullptr, *size = nullptr;
+  FileSymbols(module).visit("_ZN", [&](std::string_view name, void* function) {
+    if (name == kAllocate) allocate = function;
+    if (name == kDeallocate) deallocate = function;
+    if (name == kSize) size = function;
+  });
+  Bfc<kXla>::attach(module, allocate, deallocate, size);
+}
+
+void attach_to_tensorflow(const Module& module) {
+  Bfc<kTensorflow>::attach(module, module.find_symbol(kAllocate), module.find_symbol(kDeallocate),
+                           module.find_symbol(kSize));
+}
+
+}  // namespace gpuleak

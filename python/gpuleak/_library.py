@@ -1,0 +1,46 @@
+"""The preloaded library, and the program that belongs to it."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import shutil
+from pathlib import Path
+from typing import Any, Callable
+
+
+def find(name: str, *parameters: type, result: type | None = None) -> Callable[..., Any]:
+    """One of the library's functions, or one that does nothing if this process is not traced."""
+    function = getattr(ctypes.PyDLL(None), f"gpuleak_{name}", None)
+    if function is None:
+        return lambda *_: None
+    function.argtypes, function.restype = parameters, result
+    return function  # type: ignore[no-any-return]
+
+
+find_holders = find("python_find_holders")
+_trace_folder = find("python_trace_folder", result=ctypes.c_char_p)
+
+
+def trace_folder() -> str | None:
+    """None unless this process is traced."""
+    folder = _trace_folder()
+    return None if folder is None else os.fsdecode(folder)
+
+
+def program() -> str:
+    """The one beside the loaded library, which can read its traces; else the bundled one, or the one on PATH."""
+    trees = [Path(__file__).parent]
+    for mapping in Path("/proc/self/maps").read_bytes().splitlines():
+        if mapping.endswith(b"/libgpuleak.so"):
+            trees.insert(0, Path(os.fsdecode(mapping[mapping.index(b"/") :])).parents[1])
+    candidates = (str(tree / "bin/gpuleak") for tree in trees)
+    found = next(filter(os.path.exists, candidates), None) or shutil.which("gpuleak")
+    if found is None:
+        raise FileNotFoundError("the gpuleak program is neither in this package nor on PATH")
+    return found
+
+
+def untraced_environment() -> dict[str, str]:
+    """For running that program, which must neither show in the report nor write to a CI job's summary."""
+    return {name: value for name, value in os.environ.items() if name not in ("LD_PRELOAD", "GITHUB_ACTIONS")}

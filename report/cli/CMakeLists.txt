@@ -1,0 +1,7 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(gpuleak ${sources})
+gpuleak_include_root(gpuleak PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(gpuleak PRIVATE gpuleak_doctor gpuleak_watch CLI11::CLI11 Threads::Threads)
+set_target_properties(gpuleak PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_dependencies(gpuleak gpuleak_preload gpuleak_witness)
+install(TARGETS gpuleak RUNTIME DESTINATION bin)

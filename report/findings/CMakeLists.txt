@@ -1,0 +1,1 @@
+report_layer(findings verdict policy)

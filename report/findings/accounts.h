@@ -1,0 +1,14 @@
+// Tables that add up to a meter.
+#pragma once
+
+#include "report/verdict/cause.h"
+
+namespace gpuleak {
+
+// Each device's and then the host's, at the end of the judged stretch and before teardown.
+std::vector<Account> accounts_of(const Profile& profile, const std::vector<Cause>& causes);
+
+// The part of an account that is the free room in a pool's segments.
+std::string free_part_for(const Label& label);
+
+}  // namespace gpuleak

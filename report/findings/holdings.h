@@ -1,0 +1,21 @@
+// What a process held, by line or by resource, whether or not it grew.
+#pragma once
+
+#include "report/verdict/cause.h"
+
+namespace gpuleak {
+
+void largest_first(std::vector<Holding>& holdings);
+
+// When the judged stretch ends, after any teardown.
+std::vector<Holding> totals_left(Profile& profile);
+
+// What each line gained in the last quarter of the run.
+std::vector<Holding> recent_growth(Profile& profile);
+
+std::vector<FailedAllocation> failed_allocations(Profile& profile);
+
+// One for each device on which a request failed.
+std::vector<Finding> out_of_memory_findings(Profile& profile, const std::vector<FailedAllocation>& failures);
+
+}  // namespace gpuleak

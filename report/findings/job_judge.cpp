@@ -1,0 +1,343 @@
+#include "report/findings/job_judge.h"
+
+#include <algorithm>
+#include <csignal>
+#include <numeric>
+#include <set>
+
+#include "report/findings/accounts.h"
+#include "report/findings/blind_spots.h"
+#include "report/findings/describe.h"
+#include "report/findings/holdings.h"
+#include "report/findings/peers.h"
+#include "report/findings/pool_coverage.h"
+#include "report/findings/reasons.h"
+#include "report/findings/samples.h"
+#include "report/model/words.h"
+#include "report/policy/suppressions.h"
+#include "report/read/files.h"
+
+namespace gpuleak {
+namespace {
+
+constexpr size_t kNotesPerProcess = 40;
+constexpr double kShortestRun = 0.1;
+constexpr double kEnoughRepeats = 40;
+
+double seconds_of(uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e9; }
+
+// A forked child that made no hooked call has no trace to tell by.
+bool is_running(const Trace& trace) {
+  if (!trace.path.empty()) return trace.is_running;
+  return trace.host == this_host() &&
+         read_if_there(fmt::format("/proc/{}/maps", trace.process->pid)).find("/libgpuleak.so") != std::string::npos;
+}
+
+std::string role_of(const Profile& profile, bool is_first) {
+  constexpr double kLongestHelper = 1;
+  const Trace& trace = profile.trace;
+  if (is_first || (profile.launch != nullptr && profile.launch->pid == trace.process->pid)) return "main";
+  const bool is_short = profile.end_seconds() < kLongestHelper && !saw_gpu(trace);
+  const auto is_spawned = [](const std::string& word) { return word.find("multiprocessing.spawn") != word.npos; };
+  const bool is_worker = trace.process->forked != 0 || std::ranges::any_of(trace.command, is_spawned);
+  return is_worker && (!is_short || is_interpreter(trace.executable)) ? "worker" : is_short ? "helper" : "main";
+}
+
+// The kernel does not say whom it killed, but SIGKILL ended the command while its cgroup's count went up.
+std::string state_of(const Profile& profile) {
+  const LaunchRecord* launch = profile.launch;
+  if (profile.trace.ledger->totals().exited != 0) return "exited";
+  if (launch != nullptr && launch->oom_kills != 0 && launch->pid == profile.trace.process->pid &&
+      launch->status == 128 + SIGKILL)
+    return "oom_killed";
+  return is_running(profile.trace) ? "running" : "ended";
+}
+
+Process describe_process(Profile& profile, bool is_first) {
+  const Trace& trace = profile.trace;
+  const Totals& totals = trace.ledger->totals();
+  return {.pid = trace.process->pid,
+          .parent = trace.process->parent,
+          .host = trace.host,
+          .rank = trace.process->rank < 0 ? std::nullopt : std::optional(trace.process->rank),
+          .command = trace.command,
+          .role = role_of(profile, is_first),
+          .state = state_of(profile),
+          .seconds = std::max(seconds_of(totals.last_time), profile.end_seconds()),
+          .events = totals.events,
+          .steps = static_cast<uint64_t>(profile.device_clock.end().steps),
+          .hooked_lookups = {{"dlsym", totals.lookups[0]}, {"resolver", totals.lookups[1]}},
+          .held = totals_left(profile),
+          .recent_growth = recent_growth(profile),
+          .failed_allocations = failed_allocations(profile)};
+}
+
+// What every program holds to the end says nothing about leaks.
+bool holds_gpu_objects(const Process& process) {
+  return std::ranges::any_of(process.held, [](const Holding& held) {
+    return held.domain != "thread" && held.domain != "host" && (held.domain != "pool" || held.device) &&
+           held.resource != "context" && held.resource != "display" && held.resource != "library";
+  });
+}
+
+double most_repeats(const Profile& profile) {
+  uint64_t most = 0;
+  for (SiteId id = 1; id <= profile.sites.count(); ++id)
+    if (const Site& site = profile.sites[id];
+        traits(site.key.resource).domain != Domain::host && site.calls > site.live.objects)
+      most = std::max(most, std::min(site.calls - site.live.objects,
+                                     profile.trace.from == 0 ? UINT64_MAX : profile.sites.acquires(id)));
+  return static_cast<double>(most);
+}
+
+bool ran_long_enough(const Profile& profile) {
+  const Clock& clock = profile.device_clock;
+  return profile.wall_clock.end().seconds - clock[clock.slot_at(0, &Moment::calls)].seconds >= kShortestRun ||
+         clock.end().steps >= kParameters.fewest_steps ||
+         std::max(clock.end().launches, most_repeats(profile)) >= kEnoughRepeats;
+}
+
+// Most of a heap's lines hold a little, and are only listed among what grew.
+bool is_worth_a_finding(const Cause& cause) {
+  constexpr uint64_t kSmallestHostNote = 4 << 20, kSmallestCreep = 256 << 10;
+  if (severity_of(cause) != Severity::note || cause.reason == Reason::has_limit) return true;
+  if (cause.label.is_segment() && cause.is_host()) return false;  // most of it may never have been touched
+  if (!cause.is_host()) return cause.is_metered || cause.live.objects > 0;
+  return cause.reason != Reason::imports &&
+         cause.live.bytes >= (cause.reason == Reason::under_floor ? kSmallestCreep : kSmallestHostNote);
+}
+
+auto size_of(const Amount& live) { return std::pair(live.bytes.value_or(0), live.objects.value_or(0)); }
+
+}  // namespace
+
+JobJudge::JobJudge(Symbols& symbols, const Judging& judging)
+    : symbols_(symbols), own_(judging.own), with_samples_(judging.with_samples) {
+  report_.suppressions = judging.suppressions;
+  for (const std::string_view domain : kDomainNames) report_.coverage[std::string(domain)];
+}
+
+void JobJudge::add(const Trace& trace, const Beside& beside) {
+  add_blind_spots(report_, trace);
+  if (!trace.process) return;
+  for (size_t domain = 0; domain < kDomainNames.size(); ++domain)
+    report_.coverage[kDomainNames[domain].data()].seen |= saw(trace, static_cast<Domain>(domain));
+  if (beside.launch != nullptr && !beside.launch->system.empty()) report_.versions["system"] = beside.launch->system;
+  if (!report_.versions.contains("system") && trace.host == this_host()) report_.versions["system"] = this_system();
+  for (const KilledChildRecord& child : trace.killed_children) signals_[{trace.host, child.pid}] = child.signal;
+  symbols_.fall_back_on(trace.path.parent_path(), trace.process->run);
+  const std::optional<std::string> application = installed_application(trace, own_);
+  Profile profile(trace, symbols_, own_code_with(application), beside.launch, beside.watched);
+  profile.last_fork =
+      seconds_of(beside.last_fork_unix_ns - std::min(beside.last_fork_unix_ns, trace.process->started_unix_ns));
+  Process& process = report_.processes.emplace_back(describe_process(profile, beside.is_first));
+  started_ = std::min(started_, trace.process->started_unix_ns);
+  ended_ = std::max(ended_, trace.process->started_unix_ns + static_cast<uint64_t>(process.seconds * 1e9));
+
+  const Suppressor suppressor = [this](const Stack& stack) { return first_match(report_.suppressions, stack); };
+  std::vector<Cause> causes = find_causes(profile, report_.suppressions.empty() ? nullptr : suppressor);
+  std::ranges::stable_sort(causes, std::greater(), [](const Cause& cause) { return size_of(cause.live); });
+  const double began = seconds_of(trace.process->started_unix_ns);
+  lives_.push_back({began, began + process.seconds,
+                    process.state == "exited" && !saw_gpu(trace) && !profile.runs_users_code(), !application,
+                    !application.value_or("").empty() && !saw_gpu(trace)});
+  add_doubtful_growth(report_, trace, causes);
+  if (process.role == "helper") {
+    if (std::ranges::none_of(causes, is_error)) return;
+    process.role = "main";
+  }
+  weigh_length(profile, process, causes);
+  process.growth = list_growth(causes, profile);
+  if (with_samples_) std::ranges::move(stack_samples(profile, causes), std::back_inserter(report_.samples));
+  keep_findings(causes, profile);
+  const std::vector<Account> accounts = accounts_of(profile, causes);
+  add_pool_coverage(report_, profile, causes);
+  for (Account account : accounts) {
+    account.pid = process.pid;
+    account.host = process.host;
+    account.rank = process.rank;
+    if (account.meter == "device") note_device_wide_meter(report_);
+    report_.accounts.push_back(std::move(account));
+  }
+  if (const auto why = std::ranges::find(trace.notes, NoteCode::no_holders, &Note::code);
+      why != trace.notes.end() && std::ranges::any_of(causes, is_error))
+    add_coverage_note(report_, "host", fmt::format("Holders were not sought: {}.", why->subject));
+  std::vector<Finding> findings = describe(causes, profile, accounts);
+  std::ranges::move(out_of_memory_findings(profile, process.failed_allocations), std::back_inserter(findings));
+  versions_.note(trace, findings);
+  for (Finding& finding : findings) {
+    finding.program = program_of(trace.command);
+    finding.pid = process.pid;
+    finding.host = process.host;
+    finding.rank = process.rank;
+    report_.findings.push_back(std::move(finding));
+  }
+}
+
+Report JobJudge::finish(const Job& job) {
+  put_processes_in_order();
+  // After an exec, it was the last program that was killed.
+  for (auto process = report_.processes.rbegin(); process != report_.processes.rend(); ++process)
+    if (const auto killed = signals_.extract({process->host, process->pid}); killed && process->state == "ended")
+      process->signal = killed.mapped();
+  report_.version = GPULEAK_VERSION;
+  report_.seconds = seconds_of(ended_ - std::min(started_, ended_));
+  if (!report_.processes.empty()) report_.command = report_.processes.front().command;
+  report_.gaps.insert(report_.gaps.end(), job.gaps.begin(), job.gaps.end());
+  for (const LaunchRecord& launch : job.launches) {
+    report_.gaps.insert(report_.gaps.end(), launch.gaps.begin(), launch.gaps.end());
+    if (report_.command_status.value_or(0) == 0) report_.command_status = launch.status;
+    if (&launch == job.launches.data()) report_.command = launch.command;
+    if (launch.oom_kills != 0)
+      report_.remarks.push_back(
+          fmt::format("The OOM killer took {} in this job's cgroup on {}{}.", count_text(launch.oom_kills, "process"),
+                      launch.host, launch.memory_limit ? ", whose limit is " + size_text(*launch.memory_limit) : ""));
+  }
+  if (report_.gaps.empty() &&
+      std::ranges::none_of(report_.coverage, [](const auto& entry) { return entry.second.seen; }))
+    report_.gaps.push_back(
+        {"Nothing was seen: no traced process acquired anything.",
+         "Check that the command does its work itself, and not in a container, a daemon or on another host.", true});
+  // A short helper beside a job that could be judged does not hold that job's verdict back.
+  if (too_short_ && (!gpu_process_was_judged_ || too_short_is_main_)) report_.gaps.push_back(*too_short_);
+  report_.remarks.insert(report_.remarks.end(), job.remarks.begin(), job.remarks.end());
+  if (const auto& files = symbols_.unusable_files(); !files.empty())
+    report_.remarks.push_back(fmt::format("No names or lines for {}{}: missing or rebuilt since the run.",
+                                          *files.begin(),
+                                          files.size() > 1 ? fmt::format(" and {} more", files.size() - 1) : ""));
+  versions_.add_to(report_);
+  weigh_lives();
+  // A tool's growth has been lowered since its samples were taken.
+  std::set<int> leaking;
+  for (const Finding& finding : report_.findings)
+    if (finding.severity == Severity::error) leaking.insert(finding.pid);
+  for (StackSample& sample : report_.samples)
+    if (!leaking.contains(sample.pid)) sample.leaked = {};
+  compare_with_peers(report_);
+  return std::move(report_);
+}
+
+void JobJudge::weigh_length(Profile& profile, const Process& process, const std::vector<Cause>& causes) {
+  const auto undecided = std::ranges::find(causes, Reason::too_short, &Cause::reason);
+  const bool long_enough = ran_long_enough(profile);
+  const bool is_daemon = process.state == "running" && profile.launch != nullptr && profile.launch->status;
+  const std::string remedy = "Run it for longer: 50 steps over 0.2 s are enough.";
+  if (undecided != causes.end() &&
+      (saw_gpu(profile.trace) || profile.sites[undecided->site()].leaves_threads_unjoined != 0)) {
+    too_short_ = {fmt::format("The run is too short to tell whether the growth at {} goes on.",
+                              place_text(profile.stacks.frames(profile.sites[undecided->site()].key.stack))),
+                  remedy, true};
+    too_short_is_main_ = too_short_is_main_ || long_enough || is_daemon;
+  } else if (!long_enough && holds_gpu_objects(process)) {
+    // A daemon's first few turns of a loop need not be evenly spaced.
+    const auto has_begun_a_pile = [&profile](const Cause& cause) {
+      return !cause.is_host() && profile.sites.left(cause.site()).objects >= kParameters.fewest_bursts;
+    };
+    too_short_is_main_ = too_short_is_main_ || (is_daemon && std::ranges::any_of(causes, has_begun_a_pile));
+    too_short_ = too_short_.value_or(
+        Gap{fmt::format("{} still held GPU objects, and its run is too short to tell.", process_text(profile.trace)),
+            remedy, true});
+  } else {
+    gpu_process_was_judged_ = gpu_process_was_judged_ || (long_enough && saw_gpu(profile.trace));
+  }
+}
+
+// A worker has the code of the application that started it.
+std::vector<std::string> JobJudge::own_code_with(const std::optional<std::string>& application) {
+  std::vector<std::string> own = own_;
+  if (application && !application->empty()) application_ = *application;
+  if (application && !application_.empty()) own.push_back(application_);
+  return own;
+}
+
+void JobJudge::keep_findings(std::vector<Cause>& causes, Profile& profile) {
+  size_t notes = 0;
+  std::erase_if(causes, [&](const Cause& cause) {
+    if (cause.suppressed_by) {
+      const std::optional<Culprit> culprit = culprit_of(cause, profile);
+      count_taken(report_.suppressions[*cause.suppressed_by],
+                  culprit ? place_text(*culprit) : place_text(stack_of(profile, cause.site(), cause.site())),
+                  cause.live.bytes.value_or(0));
+    }
+    return cause.suppressed_by || !is_worth_a_finding(cause) ||
+           (severity_of(cause) == Severity::note && ++notes > kNotesPerProcess);
+  });
+  report_.omitted_notes += notes - std::min(notes, kNotesPerProcess);
+}
+
+// A process gives back all that it holds when it ends. So a worker that is replaced never fills the memory, and what
+// a compiler built is gone when the job goes on after it.
+void JobJudge::weigh_lives() {
+  std::map<std::pair<std::string, int>, double> last_child_began;
+  std::map<std::pair<std::string, int>, size_t> numbers;
+  double last_began = 0, last_ended = 0;
+  for (size_t at = 0; at < lives_.size(); ++at) {
+    const Process& process = report_.processes[at];
+    numbers[{process.host, process.pid}] = at;
+    if (process.role == "worker") last_child_began[{process.host, process.parent}] = lives_[at].began;
+    last_began = std::max(last_began, lives_[at].began);
+    if (!lives_[at].is_tool) last_ended = std::max(last_ended, lives_[at].ended);
+  }
+  // As nbconvert does, which collects its kernel's outputs.
+  std::set<size_t> drivers;
+  for (size_t at = 0; at < lives_.size(); ++at)
+    if (const auto parent = numbers.find({report_.processes[at].host, report_.processes[at].parent});
+        lives_[at].has_own_code && report_.processes[at].role == "main" && parent != numbers.end() &&
+        lives_[parent->second].may_be_driver)
+      drivers.insert(parent->second);
+  std::set<std::pair<std::string, int>> recycling;
+  for (size_t at = 0; at < lives_.size(); ++at)
+    if (const Process& process = report_.processes[at];
+        process.role == "worker" && last_child_began[{process.host, process.parent}] > lives_[at].ended)
+      recycling.emplace(process.host, process.parent);
+  const auto was_outlived = [&](const Life& life) {
+    const double length = life.ended - life.began;
+    return life.is_tool && (last_began >= life.ended || 4 * length < report_.seconds ||
+                            last_ended - life.ended > kParameters.least_of_loop * length);
+  };
+  for (Finding& finding : report_.findings) {
+    const size_t at = numbers[{finding.host, finding.pid}];
+    const Life& life = lives_[at];
+    const bool only_drives =
+        drivers.contains(at) && static_cast<double>(finding.live.bytes.value_or(0)) < kParameters.accumulation;
+    if (finding.severity == Severity::note || (finding.domain != "host" && finding.domain != "pool") ||
+        !(was_outlived(life) || only_drives))
+      continue;
+    const bool is_most_of_job = 2 * (life.ended - life.began) > report_.seconds &&
+                                static_cast<double>(finding.live.bytes.value_or(0)) >= kParameters.accumulation;
+    finding.kind = is_most_of_job ? Kind::accumulation : Kind::bounded;
+    finding.severity = is_most_of_job ? Severity::warning : Severity::note;
+    finding.reason = only_drives ? "starts_the_job" : "process_ended";
+    finding.evidence = only_drives ? "It is small, and in an installed program that only starts your code."
+                                   : "It went with its process, which ran no code of yours and which the job outlived.";
+    finding.advice = "Nothing, if this is a tool that did one task. If it is meant to last, trace it by itself.";
+    for (Growth& growth : report_.processes[at].growth)
+      if (growth.held.domain == finding.domain && growth.held.bytes == finding.live.bytes)
+        std::tie(growth.outcome, growth.reason, growth.explanation) =
+            std::tuple(name_of(finding.kind), finding.reason, finding.evidence);
+  }
+  for (Account& account : report_.accounts) {
+    const size_t at = numbers[{account.host, account.pid}];
+    const Process& process = report_.processes[at];
+    const auto is_its_error = [&](const Finding& finding) {
+      return finding.severity == Severity::error && finding.pid == account.pid && finding.host == account.host;
+    };
+    if (was_outlived(lives_[at]) || (drivers.contains(at) && std::ranges::none_of(report_.findings, is_its_error)) ||
+        (process.role == "worker" && recycling.contains({process.host, process.parent})))
+      account.seconds_until_full.reset();
+  }
+}
+
+void JobJudge::put_processes_in_order() {
+  std::vector<size_t> order(lives_.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [this](size_t at) { return lives_[at].began; });
+  std::vector<Process> processes = std::exchange(report_.processes, {});
+  const std::vector<Life> lives = std::exchange(lives_, {});
+  for (const size_t at : order) {
+    report_.processes.push_back(std::move(processes[at]));
+    lives_.push_back(lives[at]);
+  }
+}
+
+}  // namespace gpuleak

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace gpuleak {
+
+// The last line of `text`, with its string literals and comments masked unless they are known to be harmless, and the
+// code around them whole. The lines before it tell whether it begins inside one. `file` tells the language.
+std::string mask_source(std::string_view text, std::string_view file);
+
+}  // namespace gpuleak

@@ -1,0 +1,30 @@
+// A process's resident memory, and the layers inside it, at each of its readings.
+#pragma once
+
+#include "report/profile/profile.h"
+
+namespace gpuleak {
+
+class Resident {
+ public:
+  using Levels = std::vector<double>;
+
+  // The profile must have readings.
+  explicit Resident(const Profile& profile);
+
+  Levels without_imports(const Levels& all) const;
+  Levels of(const Group& sites) const;
+  Levels held(const std::function<bool(SiteId)>& counts) const;
+  Levels heap_free() const { return of({profile_.sites.meter(Meter::heap_free, kNoDevice)}); }
+
+  const std::vector<double> seconds;
+  const Clock clock, wall_clock;
+  Levels total;     // less gpuleak's own
+  Levels reserved;  // touched or not
+  Levels copied;    // from the parent
+
+ private:
+  const Profile& profile_;
+};
+
+}  // namespace gpuleak

@@ -1,0 +1,1 @@
+report_layer(read model ledger storage)

@@ -1,0 +1,2 @@
+report_layer(symbols read)
+target_link_libraries(gpuleak_symbols PUBLIC PkgConfig::libdw)

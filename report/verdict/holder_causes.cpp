@@ -1,0 +1,115 @@
+// Gives each growing cause its holders. A queue or a cache that is still filling has a known end, and is a leak only if
+// that will not fit.
+#include "report/verdict/cause.h"
+
+namespace gpuleak {
+namespace {
+
+Group sites_of(const Cause& cause) {
+  Group sites = cause.sites;
+  for (const Cause& part : cause.included)
+    if (!part.is_repeat) std::ranges::copy(part.sites, std::back_inserter(sites));
+  return sites;
+}
+
+// Leaves only holders that account for the growth. An early walk may have seen only what was in use at the time, and a
+// driver's object lives whether or not anything refers to it, as its display or context always does.
+Holders keep_telling(Holders holders, double part_of_live, const Cause& cause, const Profile& profile) {
+  constexpr double kTelling = 0.1, kMost = 0.5, kEnoughIfGrowing = 0.3;
+  if (holders.walk == nullptr) return holders;
+  if (holders.list.empty()) return part_of_live >= kTelling ? holders : Holders{};
+  const bool is_of_driver = !cause.is_host() && !cause.label.is_block();
+  const auto was_seen_growing = [&](const HolderOf& one) {
+    return profile.trace.ledger->walks().growers.contains(holders.walk->step(one.step).address);
+  };
+  std::erase_if(holders.list, [&](const HolderOf& one) {
+    return (one.retention == Retention::unknown && (is_of_driver || one.share < kMost)) ||
+           (one.share * part_of_live < kTelling && !was_seen_growing(one));
+  });
+  double listed = 0;
+  for (const HolderOf& one : holders.list) listed += one.share;
+  return listed >= kMost || (listed >= kEnoughIfGrowing && was_seen_growing(holders.list[0])) ? holders : Holders{};
+}
+
+Holders holders_of(const Cause& cause, const Profile& profile) {
+  const Group sites = sites_of(cause);
+  const auto live =
+      static_cast<double>(cause.live.bytes.value_or(0) != 0 ? *cause.live.bytes : cause.live.objects.value_or(0));
+  const auto telling_for = [&](const Group& some) {
+    const Holders all = find_holders(profile, some);
+    const Level held = all.walk != nullptr ? held_at(*all.walk, sites) : Level{};
+    const auto amount = static_cast<double>(held.bytes != 0 ? held.bytes : held.objects);
+    return keep_telling(all, amount / std::max(1.0, live), cause, profile);
+  };
+  Holders holders = telling_for(sites);
+  if (!holders.list.empty() || cause.is_host() || cause.label.is_block()) return holders;
+  // An object of a driver's may be known only by the host memory that goes with it.
+  Group beside;
+  for (const Cause& part : cause.included)
+    if (part.is_repeat && part.is_host() && !part.label.is_segment())
+      std::ranges::copy(part.sites, std::back_inserter(beside));
+  Holders others = telling_for(beside);
+  for (HolderOf& holder : others.list) holder.bytes = 0;
+  return others.list.empty() ? holders : others;
+}
+
+// What is still free where the cause grows, if that was recorded.
+std::optional<double> room_for(const Cause& cause, const Profile& profile) {
+  const auto last = [&](Meter meter, int8_t device) {
+    const Series series = profile.sites.series(profile.sites.meter(meter, device), Quantity::bytes);
+    return series[std::min(cause.growth.last, series.size() - 1)].high;
+  };
+  if (cause.device && !cause.is_host() && cause.label.resource != "pinned_memory") {
+    const auto device = static_cast<int8_t>(*cause.device);
+    const double total = last(Meter::device_total, device);
+    // What its pool has cached is room too.
+    double cached = 0;
+    for (const Cause& part : cause.included)
+      if (part.label.is_segment() && part.device == cause.device)
+        cached += std::max(
+            0.0, static_cast<double>(part.live.bytes.value_or(0)) - static_cast<double>(cause.live.bytes.value_or(0)));
+    return total > 0 ? std::optional(total - last(Meter::device_used, device) + cached) : std::nullopt;
+  }
+  const LaunchRecord* launch = profile.launch;
+  const auto limit = static_cast<double>(launch != nullptr && launch->memory_limit ? *launch->memory_limit
+                                                                                   : cause.holders.walk->memory_limit);
+  const double used =
+      std::max(profile.heap_bytes_at(cause.growth.last), static_cast<double>(cause.live.bytes.value_or(0)));
+  return limit - used;
+}
+
+void weigh_limit(Cause& cause, const Profile& profile) {
+  constexpr double kNearlyAll = 0.8;
+  double share = 0, final_bytes = 0, bytes = 0;
+  for (const HolderOf& holder : cause.holders.list) {
+    const StepRecord& step = cause.holders.walk->step(holder.step);
+    // Dead instances do not become harmless by being only 128.
+    if (step.limit == StepRecord::kNoLimit || holder.retention == Retention::cache_on_self || step.length == 0 ||
+        step.length >= step.limit)
+      continue;
+    share += holder.share;
+    bytes += holder.bytes;
+    final_bytes += holder.bytes * static_cast<double>(step.limit) / static_cast<double>(step.length);
+  }
+  if (share < kNearlyAll || bytes == 0) return;
+  cause.final_bytes = final_bytes / std::min(1.0, share);
+  // One that grew past its own end is kept by something else as well.
+  const auto live = static_cast<double>(cause.live.bytes.value_or(0));
+  if (live > 1.5 * *cause.final_bytes) return cause.final_bytes.reset();
+  if (const auto room = room_for(cause, profile); room && *cause.final_bytes - live <= *room)
+    std::tie(cause.kind, cause.reason) = std::pair(Kind::bounded, Reason::has_limit);
+}
+
+}  // namespace
+
+void weigh_holders(Inquiry& inquiry) {
+  for (Cause& cause : inquiry.causes) {
+    const bool grows =
+        cause.kind == Kind::leak || cause.kind == Kind::thread_growth || cause.kind == Kind::accumulation;
+    if (!grows || cause.is_metered || cause.label.is_segment() || cause.label.domain == "thread") continue;
+    cause.holders = holders_of(cause, inquiry.profile);
+    if (cause.holders.walk != nullptr) weigh_limit(cause, inquiry.profile);
+  }
+}
+
+}  // namespace gpuleak

@@ -1,0 +1,2 @@
+report_layer(watch render)
+target_link_libraries(gpuleak_watch PRIVATE PkgConfig::microhttpd)

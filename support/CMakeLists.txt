@@ -1,0 +1,1 @@
+gpuleak_layer(support INTERFACE)
