@@ -6,6 +6,10 @@ namespace gpuleak {
 namespace {
 
 constexpr size_t kNewSitesPerEvent = 8;
+// A loop on the host may be brief on every clock, beside the imports and the compiler that came before it. So until the
+// GPU's work gives it a clock, new epochs are shorter than merged ones, and the newest are left as they are.
+constexpr uint64_t kNewEpochsPerMerged = 4;
+constexpr size_t kNewestKept = 24;
 
 uint32_t saturated(uint64_t count) { return static_cast<uint32_t>(std::min<uint64_t>(count, UINT32_MAX)); }
 
@@ -32,11 +36,10 @@ Epoch& History::epoch_for(uint64_t time) {
   const auto is_over = [&] {
     const Epoch& epoch = epochs_.back();
     return epoch.ticks >= totals_.epoch_ticks || epoch.host_ticks >= totals_.epoch_host_ticks ||
-           time - epoch.start > totals_.epoch_ns;
+           time - epoch.start > (is_long() ? totals_.epoch_ns : totals_.epoch_ns / kNewEpochsPerMerged);
   };
   // A short run keeps every event apart. A long one is merged sooner, since its size is its sites times its epochs.
-  const bool is_long = totals_.epoch_ticks >= kResolution;
-  if (epochs_.size() >= (is_long ? 2 * kResolution + 32 : kMaxEpochs) && is_over()) merge_epochs(time);
+  if (epochs_.size() >= (is_long() ? 2 * kResolution + 32 : kMaxEpochs) && is_over()) merge_epochs(time);
   if (epochs_.empty() || (is_over() && epochs_.size() < kMaxEpochs)) epochs_.push({.start = time});
   return epochs_.back();
 }
@@ -131,7 +134,8 @@ void History::merge_epochs(uint64_t now) {
   for (size_t index = 0; index < epochs_.size(); ++index) {
     const Epoch epoch = epochs_[index];
     const uint64_t end = index + 1 < epochs_.size() ? epochs_[index + 1].start : now;
-    Epoch* open = kept == 0 ? nullptr : &epochs_[kept - 1];
+    const bool is_new = !is_long() && index + kNewestKept >= epochs_.size();
+    Epoch* open = kept == 0 || is_new ? nullptr : &epochs_[kept - 1];
     if (open != nullptr && epoch.start != totals_.shutdown_time && open->ticks + epoch.ticks <= totals_.epoch_ticks &&
         open->host_ticks + epoch.host_ticks <= totals_.epoch_host_ticks && end - open->start <= totals_.epoch_ns) {
       open->ticks += epoch.ticks;

@@ -60,6 +60,7 @@ class History {
   bool restore(const Point& point);
 
  private:
+  bool is_long() const { return totals_.epoch_ticks >= kResolution; }
   Epoch& epoch_for(uint64_t time);
   void add_to_layer(const SiteKey& key, uint64_t bytes);
   Point& open_point(SiteId id);

@@ -71,7 +71,14 @@ class Descent {
       }
     }
     const std::vector<Group> branches = next_fork(group, depth);
-    if (branches.size() == 1) return group;
+    if (branches.size() == 1) {
+      // Beside a long set-up on its line, a pile that is still rising would pass for one more step of that.
+      if (whole_line_.reason != Reason::set_up || whole.kind != Kind::accumulation ||
+          whole.growth.shape != Shape::rising)
+        return group;
+      lesser_.push_back(std::move(whole));
+      return {};
+    }
     const Cause* above = parent != nullptr && parent->growth.shape >= Shape::slowing ? parent : &whole;
     Group rest;
     for (const Group& branch : branches)

@@ -103,14 +103,20 @@ Surroundings Loops::survey(Span span) const {
   // The rate of sampling changes, so it is call paths that are counted, and not samples.
   std::set<size_t> during, later;
   std::vector<size_t> starts;
+  std::vector<double> shares;
   for (const Recurring& site : recurring_) {
     if (site.first > middle || site.last < middle || profile_.sites.acquires(site.id, middle, last) == 0) continue;
     during.insert(site.path);
     starts.push_back(site.first);
+    if (profile_.sites[site.id].key.is_retired != 0) continue;  // it stands for the calls of many loops
+    // The site was picked for one of these acquires, so that one is no evidence.
+    shares.push_back(static_cast<double>(profile_.sites.acquires(site.id, first, last) - 1) /
+                     static_cast<double>(profile_.sites.acquires(site.id, 0, last)));
   }
   for (const Recurring& site : recurring_)
     if (site.last >= well_after && during.contains(site.path)) later.insert(site.path);
   std::ranges::sort(starts);
+  std::ranges::sort(shares);
   const double marks = clock_.between(first, last + 1, &Moment::steps),
                launches = clock_.between(first, last + 1, &Moment::launches);
   Surroundings found{.has_company = !during.empty() || marks >= 2 || launches >= 5};
@@ -125,6 +131,7 @@ Surroundings Loops::survey(Span span) const {
                      : launches >= 5   ? clock_.slot_at(0, &Moment::launches)
                                        : first;
   found.loop_start = std::min(found.loop_start, first);
+  found.rounds_share = marks >= 2 ? marks / clock_[last + 1].steps : !shares.empty() ? shares[shares.size() / 2] : 0;
   for (size_t slot = 0; slot < found.loop_start; ++slot)
     if (2 * turnover_[slot].acquires > held_[slot].acquires || clock_.between(slot, slot + 1, &Moment::launches) > 0)
       found.earlier_work += clock_.between(slot, slot + 1);

@@ -11,6 +11,7 @@ namespace gpuleak {
 // What else the process did during a rise, and after it.
 struct Surroundings {
   size_t loop_start = 0;     // the slot in which the work that went with it began
+  double rounds_share = 0;   // of that work's calls up to the end of the rise, those that came during it
   bool has_company = false;  // something was given back, launched or marked meanwhile
   bool loop_goes_on = false;
   bool moves_on = false;    // to lines of the user's that had not acquired before

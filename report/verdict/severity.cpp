@@ -77,9 +77,10 @@ Reason weigh(const Estimate& growth, const Circumstances& facts) {
   if (reason > Reason::filled_device) return is_brief ? Reason::set_up : reason;
 
   const auto lasts = [&](Hand hand) {
-    const double span = clock.between(growth.first, growth.last + 1, hand);
-    const size_t loop_start = std::min(facts.around.loop_start, growth.first);
-    return span >= kP.least_of_run && span >= kP.least_of_loop * clock.between(loop_start, growth.last + 1, hand);
+    const double loop = clock.between(std::min(facts.around.loop_start, growth.first), growth.last + 1, hand);
+    // A first round that compiles the model can take longer than all the others.
+    const double span = std::max(clock.between(growth.first, growth.last + 1, hand), facts.around.rounds_share * loop);
+    return span >= kP.least_of_run && span >= kP.least_of_loop * loop;
   };
   if (!lasts(&Moment::active) && !lasts(&Moment::position) && !is_residue_of_cell(facts))
     return is_brief ? Reason::set_up : Reason::brief;

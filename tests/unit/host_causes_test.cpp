@@ -35,8 +35,29 @@ class TorchScript {
     return 1000 + caller;
   }
 
+  // Another way into the library from the line of kLeak.
+  uint64_t stack_under_leak(uint32_t callee) {
+    const std::array<FrameRecord, 2> frames{{{1, callee, FrameKind::native}, {2, kLeak, FrameKind::python_entry}}};
+    define(recording_, RecordType::stack, StackRecord{2000 + callee}, std::as_bytes(std::span(frames)));
+    return 2000 + callee;
+  }
+
+  // It keeps a little at the start, and then works for a minute.
+  void compile() {
+    const uint64_t stack = stack_under_leak(0x200);
+    allocate(stack_under_leak(0x210), 8 << 20);
+    for (int pass = 0; pass < 30'000; ++pass) {
+      borrow(stack, 4096);
+      sleep(2);
+    }
+  }
+
   void allocate(uint64_t stack, uint64_t bytes) {
     write({.stack = stack, .handle = ++handle_, .bytes = bytes, .op = Op::acquire, .resource = Resource::heap});
+  }
+  void borrow(uint64_t stack, uint64_t bytes) {
+    allocate(stack, bytes);
+    write({.handle = handle_, .op = Op::release, .resource = Resource::heap});
   }
   void sleep(uint64_t milliseconds) { time_ += milliseconds * kMillisecond; }
 
@@ -49,8 +70,7 @@ class TorchScript {
   void fill_untraced(int steps, uint64_t bytes_per_step) {
     for (int step = 0; step < steps; ++step) {
       set_resident(resident_ += bytes_per_step);
-      allocate(kLeak, 64);
-      write({.handle = handle_, .op = Op::release, .resource = Resource::heap});
+      borrow(kLeak, 64);
       sleep(30);
     }
   }
@@ -70,14 +90,15 @@ class TorchScript {
     return kind;
   }
 
-  // The stack and the live bytes of each error.
-  std::map<uint64_t, uint64_t> errors() {
-    std::map<uint64_t, uint64_t> errors;
+  // The stack and the live bytes of each finding.
+  std::map<uint64_t, uint64_t> findings(Severity severity) {
+    std::map<uint64_t, uint64_t> found;
     for_each_cause([&](const Cause& cause, const Profile& profile) {
-      if (is_error(cause)) errors[profile.sites[cause.site()].key.stack] = *cause.live.bytes;
+      if (severity_of(cause) == severity) found[profile.sites[cause.site()].key.stack] = *cause.live.bytes;
     });
-    return errors;
+    return found;
   }
+  std::map<uint64_t, uint64_t> errors() { return findings(Severity::error); }
 
  private:
   void for_each_cause(const std::function<void(const Cause&, const Profile&)>& visit) {
@@ -114,6 +135,33 @@ TEST_CASE("a leak is not merged with the import before it") {
     script.sleep(18);
   }
   CHECK(script.errors() == std::map<uint64_t, uint64_t>{{kLeak, 100 * kBlock}});
+}
+
+TEST_CASE("a loop whose first round compiles is measured in rounds") {
+  constexpr uint64_t kBlock = 512 << 10, kRounds = 300;
+  const uint64_t milliseconds = GENERATE(4, 20), leaking = GENERATE(300, 15);
+  TorchScript script;
+  const uint64_t input = script.stack_under_leak(0x100);
+  for (uint64_t round = 0; round < kRounds; ++round) {
+    script.borrow(input, kBlock);
+    if (round == 0) script.compile();
+    if (round >= kRounds - leaking) script.allocate(kLeak, kBlock);
+    script.sleep(milliseconds);
+  }
+  std::map<uint64_t, uint64_t> expected;
+  if (leaking == kRounds) expected[kLeak] = kRounds * kBlock;
+  CHECK(script.errors() == expected);
+}
+
+TEST_CASE("a pile that is still rising is not hidden in its line's set-up") {
+  constexpr uint64_t kBlock = 512 << 10, kRounds = 300;
+  TorchScript script;
+  script.compile();
+  for (uint64_t round = 0; round < kRounds; ++round) {
+    script.allocate(kLeak, kBlock);
+    script.sleep(4);
+  }
+  CHECK(script.findings(Severity::warning) == std::map<uint64_t, uint64_t>{{kLeak, kRounds * kBlock}});
 }
 
 TEST_CASE("a slow start that never comes back to a caller is no leak, although only idling follows") {
