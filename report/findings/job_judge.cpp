@@ -92,7 +92,8 @@ double most_repeats(const Profile& profile) {
 
 bool ran_long_enough(const Profile& profile) {
   const Clock& clock = profile.device_clock;
-  return profile.wall_clock.end().seconds - clock[clock.slot_at(0, &Moment::calls)].seconds >= kShortestRun ||
+  const double end = std::min(profile.wall_clock.end().seconds, profile.idling_counts_until());
+  return end - clock[clock.slot_at(0, &Moment::calls)].seconds >= kShortestRun ||
          clock.end().steps >= kParameters.fewest_steps ||
          std::max(clock.end().launches, most_repeats(profile)) >= kEnoughRepeats;
 }

@@ -233,6 +233,14 @@ double Profile::end_seconds() const {
   return std::max(wall_clock.end().seconds, host_readings.empty() ? 0 : host_readings.back().seconds);
 }
 
+double Profile::idling_counts_until() const {
+  if (launch == nullptr || !launch->ended_unix_ns || !trace.is_running) return HUGE_VAL;
+  const uint64_t started = trace.process->started_unix_ns;
+  const Totals& totals = trace.ledger->totals();
+  return seconds_of(std::max(
+      {std::max(*launch->ended_unix_ns, started) - started, totals.last_tick_time, totals.last_host_tick_time}));
+}
+
 std::optional<int> device_of(const SiteKey& key) {
   return key.device < 0 || key.device >= kFirstGlDevice ? std::nullopt : std::optional<int>(key.device);
 }

@@ -67,6 +67,9 @@ class Profile {
   bool is_importing(double seconds) const;
   bool sees_into(std::string_view pool) const { return pool_names_.contains(pool_id(pool)); }
   double end_seconds() const;
+  // A daemon's idling after the command has ended only shows how late its trace was read. Infinite for any other
+  // process.
+  double idling_counts_until() const;
   bool runs_users_code() const;
   double heap_bytes_at(size_t slot) const { return heap_bytes_[slot].low; }
 

@@ -1,6 +1,7 @@
 // A finding before it has been put into words, and the steps that lead to it.
 #pragma once
 
+#include <cmath>
 #include <functional>
 
 #include "report/verdict/holders.h"
@@ -116,6 +117,7 @@ struct Circumstances {
   bool line_goes_on = false, sites_go_on = false;  // acquiring, well after the rise
   bool workers_follow = false, in_cell = false;
   bool was_released = false, ran_out = false;
+  double idling_counts_until = HUGE_VAL;  // in seconds
 };
 Reason weigh(const Estimate& growth, const Circumstances& circumstances);
 Kind kind_for(Reason reason, double bytes, double share_of_run);

@@ -371,7 +371,8 @@ class Descent {
             .in_cell = in_cell,
             .was_released = 2 * (held_at_end - growth.floor.start) < growth.grown(),
             .ran_out = growth.shape == Shape::stopped && !goes_on(series) &&
-                       std::ranges::any_of(profile_.layers, failed_after)};
+                       std::ranges::any_of(profile_.layers, failed_after),
+            .idling_counts_until = profile_.idling_counts_until()};
   }
 
   Group with_same_callers(const Group& group) const {

@@ -12,8 +12,8 @@ Reason weigh_burst(const Estimate& growth, const Circumstances& facts, double se
   constexpr double kLongestWait = 0.25;
   if (facts.is_host) return Reason::set_up;
   const Clock& clock = facts.clock;
-  const bool was_outlived = clock.end().seconds + clock.idle_seconds_at_end() - clock[growth.last].seconds >
-                            std::max(kLongestWait, 8 * seconds);
+  const double end = std::min(clock.end().seconds + clock.idle_seconds_at_end(), facts.idling_counts_until);
+  const bool was_outlived = end - clock[growth.last].seconds > std::max(kLongestWait, 8 * seconds);
   const double calls = clock.between(growth.first, growth.last, &Moment::calls);
   if (facts.around.has_company && growth.windows_risen >= kP.enough_steps &&
       (!was_outlived || calls >= 40 * kP.enough_steps))

@@ -74,6 +74,19 @@ def test_a_daemon_is_judged_so_far_and_never_waited_for(gpuleak, tmp_path, daemo
     assert f"lifetime (pid {running['pid']}) is still running" in first_line(outcome)
 
 
+@pytest.mark.virtual_clock
+def test_a_daemon_is_not_cleared_by_idling_until_its_trace_is_read(gpuleak, tmp_path):
+    os.mkfifo(tmp_path / "ready")
+    script = 'exec 3<&0; "$0" work; setsid "$0" brief wait nap wait <&3 >ready 2>&1 & read line <ready'
+    theirs, ours = os.pipe()
+    with open(theirs) as stdin, open(ours, "w") as daemon_input:
+        outcome = gpuleak.run("sh", "-c", script, LIFETIME, env=SIMULATED, stdin=stdin)
+        with open(tmp_path / "ready") as daemon_output:
+            print(file=daemon_input, flush=True)
+            assert daemon_output.readline() == "waiting\n"
+        assert gpuleak.report(outcome.traces).verdict == outcome.verdict == "inconclusive"
+
+
 @pytest.mark.parametrize(("environment", "verdict"), [("-i", "inconclusive"), ("--", "clean")])
 def test_an_orphan_that_is_not_traced_is_noticed(gpuleak, environment, verdict):
     script = '(setsid env "$1" LD_LIBRARY_PATH="$LD_LIBRARY_PATH" "$0" work work work work &) | cat; "$0" work'

@@ -1,4 +1,5 @@
 // lifetime ACTION...: does each action in turn. `fork` and `exec` hand those that follow to the new process.
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -22,6 +23,11 @@ int main(int count, char** arguments) {
     if (is(action, "kill")) raise(SIGKILL);
     if (is(action, "_exit")) _exit(0);
     if (is(action, "fail")) return 7;
+    // A pause in poll() takes real time, in which the meter goes on reading.
+    if (is(action, "nap")) {
+      sleep(1);
+      poll(NULL, 0, 300);
+    }
     if (is(action, "wait")) {
       puts("waiting");
       fflush(stdout);
