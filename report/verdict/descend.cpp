@@ -61,6 +61,11 @@ class Descent {
     if (whole.reason == Reason::records || whole.reason == Reason::replaces_others) return group;
     if (whole.kind == Kind::leak &&
         (parent == nullptr || stands_out(whole.growth, *parent, depth > profile_.origin(group[0]).path.size()))) {
+      if (std::optional<Cause> late = after_slow_set_up(whole)) {
+        const Group rest = without(group, late->sites);
+        add_leak(std::move(*late), depth);
+        return take_leaks(rest, depth, &whole);
+      }
       // A buffer that is regrown may move from one stack to another, and then the empty ones are part of it.
       for (const bool drops_empty_stacks : {true, false}) {
         const Group members = without_set_up(group, whole.growth, depth, drops_empty_stacks);
@@ -84,6 +89,28 @@ class Descent {
     for (const Group& branch : branches)
       std::ranges::copy(take_leaks(branch, depth + 1, above), std::back_inserter(rest));
     return rest;
+  }
+
+  // A compiler keeps a little all through a long first call, and the leak's pace would be averaged over that.
+  std::optional<Cause> after_slow_set_up(const Cause& whole) {
+    constexpr double kMost = 0.75;
+    const Estimate& growth = whole.growth;
+    if (!layer_.is_host() || growth.of_peaks) return std::nullopt;
+    const size_t middle =
+        clock_.slot_at((clock_[growth.first].active + clock_[growth.last].active) / 2, &Moment::active);
+    const auto kept = [&](SiteId id) { return static_cast<double>(sites_.after(id, growth.last).bytes); };
+    // The smaller stacks are the compiler's last steps.
+    const double least = growth.grown() / kParameters.windows;
+    Group late;
+    double bytes = 0;
+    for (const SiteId id : whole.sites) {
+      if (sites_.after(id, middle).bytes != 0 || kept(id) < least) continue;
+      late.push_back(id);
+      bytes += kept(id);
+    }
+    if (late.size() == whole.sites.size() || bytes < kMost * growth.grown()) return std::nullopt;
+    Cause leak = judge(late);
+    return leak.kind == Kind::leak ? std::optional(std::move(leak)) : std::nullopt;
   }
 
   // One of many branches may look like a leak by chance, or only because it is a thin slice of a cache.

@@ -153,6 +153,20 @@ TEST_CASE("a loop whose first round compiles is measured in rounds") {
   CHECK(script.errors() == expected);
 }
 
+TEST_CASE("a leak is measured without the slow set-up that came before it on its line") {
+  constexpr uint64_t kBlock = 512 << 10, kRounds = 300;
+  TorchScript script;
+  for (uint32_t pass = 0; pass < 40; ++pass) {
+    script.allocate(script.stack_under_leak(0x300 + pass), 256 << 10);
+    script.sleep(500);
+  }
+  for (uint64_t round = 0; round < kRounds; ++round) {
+    script.allocate(kLeak, kBlock);
+    script.sleep(10);
+  }
+  CHECK(script.errors() == std::map<uint64_t, uint64_t>{{kLeak, kRounds * kBlock}});
+}
+
 TEST_CASE("a pile that is still rising is not hidden in its line's set-up") {
   constexpr uint64_t kBlock = 512 << 10, kRounds = 300;
   TorchScript script;
