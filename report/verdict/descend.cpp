@@ -318,8 +318,12 @@ class Descent {
     constexpr double kMostBlocksInPeak = 8;
     if (growth.of_peaks && layer_.key.resource == Resource::heap &&
         kMostBlocksInPeak * static_cast<double>(std::ranges::max(bytes, {}, &Sample::request).request) <
-            growth.floor.live())
-      cause.growth = {.shape = Shape::wandering, .floor = floor_of(series, limit), .last = growth.last};
+            growth.floor.live()) {
+      const size_t last = growth.last;
+      cause.growth = estimate_floor(series, clock_, limit);
+      if (growth.shape < Shape::slowing)
+        cause.growth = {.shape = Shape::wandering, .floor = floor_of(series, limit), .last = last};
+    }
     if (is_sized_ && growth.bursts <= kParameters.fewest_rises &&
         !(cause.records = high_water_steps(bytes, clock_)).empty()) {
       const bool is_small =

@@ -178,6 +178,21 @@ TEST_CASE("a pile that is still rising is not hidden in its line's set-up") {
   CHECK(script.findings(Severity::warning) == std::map<uint64_t, uint64_t>{{kLeak, kRounds * kBlock}});
 }
 
+TEST_CASE("a large pile whose rounds get ever slower is shown, whatever the peaks of its samples do") {
+  constexpr uint64_t kBlock = 160 << 10;
+  TorchScript script;
+  const uint64_t sampler = script.stack_under_leak(0x100);
+  for (uint64_t round = 0; round < 400; ++round) {
+    for (uint64_t earlier = 0; earlier <= round * round * round / 500'000; ++earlier) {
+      script.borrow(sampler, 4096);
+      script.sleep(1);
+    }
+    script.borrow(kLeak, kBlock * (round < 350 ? 1 : round - 349));
+    script.allocate(kLeak, kBlock);
+  }
+  CHECK(script.findings(Severity::warning) == std::map<uint64_t, uint64_t>{{kLeak, 400 * kBlock}});
+}
+
 TEST_CASE("a slow start that never comes back to a caller is no leak, although only idling follows") {
   const uint32_t callers = GENERATE(3, 100);
   TorchScript script;
