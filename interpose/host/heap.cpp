@@ -4,6 +4,7 @@
 #include "interpose/holders/schedule.h"
 #include "interpose/hook/call.h"
 #include "interpose/host/heap_meter.h"
+#include "interpose/host/retention.h"
 
 namespace gpuleak {
 
@@ -26,11 +27,20 @@ struct SampledBlocks {
     bool is_large : 1, is_in_arena : 1, is_of_import : 1;
 
     Sample sample() const { return {bucket, is_large}; }
-    void uncount() const {
-      if (is_in_arena) leave_arena(units * kArenaUnit);
-      if (!is_of_import) count_heap_bytes(-static_cast<int64_t>(units * kArenaUnit));
-    }
+    uint64_t bytes() const { return units * kArenaUnit; }
   };
+
+  void count_bytes(const Entry& entry) {
+    if (entry.is_of_import) return;
+    count_heap_bytes(static_cast<int64_t>(entry.bytes()));
+    if (!entry.is_large) retention[entry.bucket].add(entry.bytes());
+  }
+  void uncount_bytes(const Entry& entry) {
+    if (entry.is_in_arena) leave_arena(entry.bytes());
+    if (entry.is_of_import) return;
+    count_heap_bytes(-static_cast<int64_t>(entry.bytes()));
+    if (!entry.is_large) retention[entry.bucket].remove(entry.bytes());
+  }
 
   std::span<Entry, kReach> with_hash(size_t hash) {
     return std::span(entries).subspan(hash * (kEntries / block_filter.size())).first<kReach>();
@@ -58,6 +68,7 @@ struct SampledBlocks {
 
   std::atomic<size_t> count;
   std::array<Entry, kEntries + kReach> entries;
+  std::array<Retention, 1 << kBucketBits> retention;
 };
 static_assert(sizeof(SampledBlocks::Entry) == 16);
 
@@ -75,22 +86,23 @@ void consider_block(const char* call, const void* real, void* block, size_t size
   const uint64_t began = clock_ns(CLOCK_MONOTONIC);
   SampledBlocks* blocks = sampled.get();
   SampledBlocks::Entry* entry = blocks == nullptr ? nullptr : blocks->find(block);
-  if (entry != nullptr) entry->uncount();  // its free was missed
+  if (entry != nullptr) blocks->uncount_bytes(*entry);  // its free was missed
   if (blocks == nullptr || (entry == nullptr && (entry = blocks->add(block)) == nullptr)) return;
   const uint64_t stack = capture_stack(call, real, Recurrence::unlikely);
   entry->units = std::min<uint64_t>(weight / kArenaUnit, UINT32_MAX);
   entry->bucket = bucket;
   entry->is_large = size >= kLargeBlock;
-  entry->is_in_arena = drawn.call == nullptr && enter_arena(block, size, entry->units * kArenaUnit) != 0;
+  entry->is_in_arena = drawn.call == nullptr && enter_arena(block, size, entry->bytes()) != 0;
   entry->is_of_import = this_thread.is_importing;
-  if (!entry->is_of_import) count_heap_bytes(static_cast<int64_t>(entry->units * kArenaUnit));
+  blocks->count_bytes(*entry);
   record({.stack = stack,
           .handle = word(block),
           .bytes = weight,
           .block_bytes = size,
           .op = Op::acquire,
           .resource = Resource::heap});
-  account_for_sample(entry->sample(), began, blocks->count);
+  account_for_sample(entry->sample(), began, blocks->count,
+                     entry->is_of_import ? 0 : blocks->retention[bucket].rising_bytes());
   // Neither is a block that libc asks for itself.
   if (drawn.call != nullptr || size >= kLargeBlock) walk_if_main_thread_will_not();
 }
@@ -109,7 +121,7 @@ void for_each_block_after_imports(void (*visit)(const void*, void*), void* argum
 uint64_t weight_after_imports(const void* block) {
   SampledBlocks* blocks = sampled.get();
   const SampledBlocks::Entry* entry = blocks == nullptr || block == nullptr ? nullptr : blocks->find(block);
-  return entry != nullptr && !entry->is_of_import ? std::max<uint64_t>(1, entry->units * kArenaUnit) : 0;
+  return entry != nullptr && !entry->is_of_import ? std::max<uint64_t>(1, entry->bytes()) : 0;
 }
 
 // A driver's frees count too.
@@ -120,7 +132,7 @@ void forget_if_sampled(void* block) {
   if (entry == nullptr) return;
   const OwnWork own_work;
   account_for_freed_sample(entry->sample());
-  entry->uncount();
+  blocks->uncount_bytes(*entry);
   blocks->remove(*entry, block);
   record({.handle = word(block), .began = newest_sequence(), .op = Op::release, .resource = Resource::heap});
 }

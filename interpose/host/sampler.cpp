@@ -28,6 +28,7 @@ constexpr int64_t kGapsPerFreedSample = 7;
 // Sampling may take these shares of the time, and may save up for this long. The lowest level thins rare buckets too,
 // so it is the last thing to rise and the first to fall.
 constexpr int64_t kTimePerBudget = 250, kTimePerBudgetWhileGrowing = 25, kSavingTime = 200'000'000;
+constexpr int64_t kTimePerBudgetOfKeepers = 50;
 constexpr int64_t kLongestCharge = 250'000;  // more is a thread that was kept waiting
 constexpr int64_t kGrowthLasts = 1'000'000'000, kLeastGrowthInKib = 512;
 // Hot buckets get this long to thin themselves before the lowest level rises, and again before each further rise.
@@ -45,7 +46,7 @@ std::atomic<int64_t> next_cooling;
 std::atomic<int64_t> gap{kShortestGap}, budget_paid_until, last_sample, last_thinned;
 std::atomic<int64_t> usual_budget_paid_until;  // as if the process were not growing
 std::atomic<int> lowest_level{kFirstLevel}, lowest_for_memory{kDensestLevel};
-std::atomic<int64_t> large_paid_until, peak_kib, last_grew, growing_since, growing_until;
+std::atomic<int64_t> keepers_paid_until, large_paid_until, peak_kib, last_grew, growing_since, growing_until;
 constexpr int64_t kUncrowded = 16;
 std::atomic<int64_t> crowding{kUncrowded};
 std::atomic<int> large_level;
@@ -58,7 +59,7 @@ std::atomic<bool> sampled_any;
     countdowns = {};
     for (auto& level : bucket_levels) level.store(0, std::memory_order_relaxed);
     gap = kShortestGap;
-    budget_paid_until = usual_budget_paid_until = large_paid_until = 0;
+    budget_paid_until = usual_budget_paid_until = keepers_paid_until = large_paid_until = 0;
     growing_until = last_grew = peak_kib = large_level = 0;
     crowding = kUncrowded;
     seeded_threads = 0;
@@ -147,6 +148,27 @@ void account_for_large_sample(int64_t began, int64_t now) {
     paid = now - kSavingTime / 4;
   }
   large_paid_until = paid;
+}
+
+// A leak of one block in ten is left with a tenth of its bucket's samples, too few to show its size or its shape. So a
+// hot bucket whose holdings rise is steered to where a sample is a small part of them. False if it is there already.
+bool account_for_keeper(Bucket bucket, uint64_t rising_bytes, int64_t cost, int64_t now) {
+  constexpr uint64_t kSamplesWanted = 512;
+  const int wanted = std::max<int>(std::bit_width(rising_bytes / kSamplesWanted), allowed_level(kFirstLevel) + 1);
+  const int level = bucket_levels[bucket];
+  if (rising_bytes == 0 || level < wanted) return false;
+  int64_t paid = after_charging(keepers_paid_until, cost * kTimePerBudgetOfKeepers, now);
+  if (paid > now) {
+    bucket_levels[bucket] = std::min({level + 1, lowest_level + kMostThinning, kThinnestLevel});
+    paid = now - kSavingTime / 8;
+  } else if (level > wanted && paid < now - kSavingTime / 2) {
+    bucket_levels[bucket] = level - 1;
+  }
+  keepers_paid_until = paid;
+  const int64_t price = gap;
+  bucket_paid_until[bucket] =
+      std::min(now, after_charging(bucket_paid_until[bucket], price, now, kSavedSamples * price));
+  return true;
 }
 
 bool has_time_to_spare(int64_t now) { return budget_paid_until != 0 && budget_paid_until < now - kSavingTime / 2; }
@@ -261,13 +283,14 @@ uint64_t draw_weight(size_t size) {
   return sampled_any.load(std::memory_order_relaxed) || sampled_any.exchange(true) ? weight : size;
 }
 
-void account_for_sample(Sample sample, uint64_t began_ns, size_t live_samples) {
+void account_for_sample(Sample sample, uint64_t began_ns, size_t live_samples, uint64_t rising_bytes) {
   const int for_memory = kDensestLevel + 2 * static_cast<int>(std::bit_width(live_samples / kManyLiveSamples));
   lowest_for_memory = std::min(for_memory, kThinnestLevel);
   if (has_fixed_rate()) return;
   const auto now = static_cast<int64_t>(clock_ns(CLOCK_MONOTONIC));
   if (sample.is_large) return account_for_large_sample(static_cast<int64_t>(began_ns), now);
   const int64_t cost = cost_of(static_cast<int64_t>(began_ns), now);
+  if (account_for_keeper(sample.bucket, rising_bytes, cost, now)) return;
   int64_t budget =
       after_charging(budget_paid_until, cost * (is_growing(now) ? kTimePerBudgetWhileGrowing : kTimePerBudget), now);
   usual_budget_paid_until = std::min(now, after_charging(usual_budget_paid_until, cost * kTimePerBudget, now));

@@ -4,6 +4,7 @@
 // unbiased at any rate. That lets the rate differ by bucket (a hash of the caller and the size) and over time: hot
 // buckets are sampled thinly and rare ones densely, within one budget of time for the process. Large blocks hold
 // most of the bytes, so they have a budget and a rate of their own. Both budgets are wider while the process grows.
+// A third is for hot buckets that keep part of what they take, since only that part shows a leak.
 #pragma once
 
 #include <algorithm>
@@ -71,8 +72,8 @@ struct Sample {
   bool operator==(const Sample&) const = default;
 };
 
-// Tells the sampler what recording a block cost, and how many are live.
-void account_for_sample(Sample sample, uint64_t began_ns, size_t live_samples);
+// Tells the sampler what recording a block cost, how many are live, and what its bucket holds if that is rising.
+void account_for_sample(Sample sample, uint64_t began_ns, size_t live_samples, uint64_t rising_bytes);
 
 // Blocks that come back are no leak, so their bucket gives up some of its share.
 void account_for_freed_sample(Sample sample);
