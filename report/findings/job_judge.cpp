@@ -221,20 +221,19 @@ Report JobJudge::finish(const Job& job) {
 void JobJudge::weigh_length(Profile& profile, const Process& process, const std::vector<Cause>& causes) {
   const auto undecided = std::ranges::find(causes, Reason::too_short, &Cause::reason);
   const bool long_enough = ran_long_enough(profile);
-  const bool is_daemon = process.state == "running" && profile.launch != nullptr && profile.launch->status;
   const std::string remedy = "Run it for longer: 50 steps over 0.2 s are enough.";
   if (undecided != causes.end() &&
       (saw_gpu(profile.trace) || profile.sites[undecided->site()].leaves_threads_unjoined != 0)) {
     too_short_ = {fmt::format("The run is too short to tell whether the growth at {} goes on.",
                               place_text(profile.stacks.frames(profile.sites[undecided->site()].key.stack))),
                   remedy, true};
-    too_short_is_main_ = too_short_is_main_ || long_enough || is_daemon;
+    too_short_is_main_ = too_short_is_main_ || long_enough || profile.is_daemon();
   } else if (!long_enough && holds_gpu_objects(process)) {
     // A daemon's first few turns of a loop need not be evenly spaced.
     const auto has_begun_a_pile = [&profile](const Cause& cause) {
       return !cause.is_host() && profile.sites.left(cause.site()).objects >= kParameters.fewest_bursts;
     };
-    too_short_is_main_ = too_short_is_main_ || (is_daemon && std::ranges::any_of(causes, has_begun_a_pile));
+    too_short_is_main_ = too_short_is_main_ || (profile.is_daemon() && std::ranges::any_of(causes, has_begun_a_pile));
     too_short_ = too_short_.value_or(
         Gap{fmt::format("{} still held GPU objects, and its run is too short to tell.", process_text(profile.trace)),
             remedy, true});

@@ -66,9 +66,9 @@ class Writer {
   }
 
   std::string objects() const { return count_text(finding_.live.objects.value_or(0), noun_); }
-  std::string amount() const {
+  std::string amount(std::string_view about = "About") const {
     if (finding_.bytes_error.value_or(0) != 0)
-      return fmt::format("About {} ({} ± {}, sampled)", objects(), grown(), size_text(*finding_.bytes_error));
+      return fmt::format("{} {} ({} ± {}, sampled)", about, objects(), grown(), size_text(*finding_.bytes_error));
     return finding_.live.bytes.value_or(0) == 0 ? objects()
                                                 : fmt::format("{} ({})", objects(), size_text(*finding_.live.bytes));
   }
@@ -97,7 +97,7 @@ class Writer {
           "grew with it.",
           grown(), cause_.unseen.empty() ? "a library's " : fmt::format("{}'s ", cause_.unseen));
     } else if (cause_.growth.of_peaks) {
-      finding_.summary = fmt::format("What this line holds at one time keeps growing, to {}.", amount());
+      finding_.summary = fmt::format("What this line holds at one time keeps growing, to {}.", amount("about"));
       finding_.advice = "Something that sizes this request grows with every step. Bound it, or start it afresh.";
     } else {
       finding_.summary =
@@ -366,7 +366,7 @@ class Writer {
     } else if (cause_.reason == Reason::under_floor) {
       finding_.summary = fmt::format("{} crept up here.", amount());
     } else if (cause_.kind == Kind::bounded) {
-      finding_.summary = fmt::format("Filled to {}, and levelled off.", amount());
+      finding_.summary = fmt::format("Filled to {}, and levelled off.", amount("about"));
     } else if (site_.key.resource == Resource::graphics_map) {
       finding_.summary =
           fmt::format("{} mapped and never unmapped.", count_text(*finding_.live.objects, "graphics resource"));

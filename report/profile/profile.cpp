@@ -225,6 +225,11 @@ std::vector<Group> Profile::branches(const Group& group, size_t depth) const {
   return all;
 }
 
+std::vector<Group> Profile::next_fork(const Group& group, size_t& depth) const {
+  for (;; ++depth)
+    if (auto all = branches(group, depth); all.size() > 1 || depth >= origin(group[0]).path.size()) return all;
+}
+
 bool Profile::runs_users_code() const {
   return std::ranges::any_of(origins_, [](const Origin* origin) { return origin->has_culprit || origin->has_python; });
 }
@@ -233,12 +238,14 @@ double Profile::end_seconds() const {
   return std::max(wall_clock.end().seconds, host_readings.empty() ? 0 : host_readings.back().seconds);
 }
 
+bool Profile::is_daemon() const { return trace.is_running && launch != nullptr && launch->ended_unix_ns; }
+
 double Profile::idling_counts_until() const {
-  if (launch == nullptr || !launch->ended_unix_ns || !trace.is_running) return HUGE_VAL;
+  if (!is_daemon()) return HUGE_VAL;
   const uint64_t started = trace.process->started_unix_ns;
   const Totals& totals = trace.ledger->totals();
-  return seconds_of(std::max(
-      {std::max(*launch->ended_unix_ns, started) - started, totals.last_tick_time, totals.last_host_tick_time}));
+  return seconds_of(std::max({std::max(launch->ended_unix_ns.value_or(0), started) - started, totals.last_tick_time,
+                              totals.last_host_tick_time}));
 }
 
 std::optional<int> device_of(const SiteKey& key) {

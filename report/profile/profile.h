@@ -61,14 +61,16 @@ class Profile {
 
   // One level down the call tree: by the caller at `depth`, or by site where the paths end.
   std::vector<Group> branches(const Group& group, size_t depth) const;
+  // Moves `depth` on to the first caller that tells the sites apart.
+  std::vector<Group> next_fork(const Group& group, size_t& depth) const;
 
   // The host's work says nothing of whether the GPU's has stopped.
   const Clock& clock_for(const Layer& layer) const { return layer.is_host() ? host_clock : device_clock; }
   bool is_importing(double seconds) const;
   bool sees_into(std::string_view pool) const { return pool_names_.contains(pool_id(pool)); }
   double end_seconds() const;
-  // A daemon's idling after the command has ended only shows how late its trace was read. Infinite for any other
-  // process.
+  bool is_daemon() const;  // it still runs, and the command has ended
+  // A daemon's idling after that only shows how late its trace was read. Infinite for any other process.
   double idling_counts_until() const;
   bool runs_users_code() const;
   double heap_bytes_at(size_t slot) const { return heap_bytes_[slot].low; }

@@ -1,7 +1,8 @@
 // Follows one layer's growth down its call tree, until each site is in one cause.
 #include <set>
 
-#include "report/verdict/measure.h"
+#include "report/verdict/group_judge.h"
+#include "report/verdict/set_up.h"
 
 namespace gpuleak {
 namespace {
@@ -19,39 +20,29 @@ class Descent {
         profile_(inquiry.profile),
         sites_(profile_.sites),
         layer_(layer),
-        all_(layer.all()),
-        clock_(counts_running_threads() ? profile_.wall_clock : profile_.clock_for(layer)),
-        loops_(layer.is_host() ? inquiry.host_loops : inquiry.device_loops),
-        is_sized_(layer.key.measure == Measure::held &&
-                  (has(layer.key.resource, kSized) ||
-                   (has(layer.key.resource, kImported) &&
-                    std::ranges::any_of(all_, [this](SiteId id) { return sites_[id].last_request != 0; })))),
-        totals_{sites_.series(all_, Quantity::objects), sites_.series(all_, Quantity::bytes)} {}
+        judge_(inquiry, layer),
+        clock_(judge_.clock()) {}
 
   void run() {
     if (!layer_.imports.empty())
-      add(measured({.kind = Kind::bounded,
-                    .reason = Reason::imports,
-                    .sites = layer_.imports,
-                    .growth = {.floor = {}, .last = clock_.slots() - 1}}));
+      add(judge_.measured({.kind = Kind::bounded,
+                           .reason = Reason::imports,
+                           .sites = layer_.imports,
+                           .growth = {.floor = {}, .last = clock_.slots() - 1}}));
     for (const Group& line : layer_.lines) {
       line_ = &line;
       if (sites_[line[0]].key.is_retired != 0) {
-        add(measured({.kind = Kind::bounded, .reason = Reason::retired, .sites = line}));
+        add(judge_.measured({.kind = Kind::bounded, .reason = Reason::retired, .sites = line}));
         continue;
       }
       add_lesser(take_leaks(line, 1), 1);
     }
     take_spread_leak();
-    for (Cause& cause : lesser_) add(measured(std::move(cause)));
+    for (Cause& cause : lesser_) add(judge_.measured(std::move(cause)));
   }
 
  private:
-  // A pool's threads go on working unseen, so for them a quiet end of the run is not idle time.
-  bool counts_running_threads() const {
-    return layer_.key.resource == Resource::thread &&
-           std::ranges::none_of(all_, [this](SiteId id) { return sites_[id].leaves_threads_unjoined; });
-  }
+  Cause judge(const Group& group) { return judge_.judge(group, *line_); }
 
   // Returns the sites that are in no leak. A leak can hide in a line that does not grow as a whole.
   Group take_leaks(const Group& group, size_t depth, const Cause* parent = nullptr) {
@@ -61,21 +52,13 @@ class Descent {
     if (whole.reason == Reason::records || whole.reason == Reason::replaces_others) return group;
     if (whole.kind == Kind::leak &&
         (parent == nullptr || stands_out(whole.growth, *parent, depth > profile_.origin(group[0]).path.size()))) {
-      if (std::optional<Cause> late = after_slow_set_up(whole)) {
-        const Group rest = without(group, late->sites);
-        add_leak(std::move(*late), depth);
+      if (std::optional<Cause> leak = leak_within(whole, depth)) {
+        const Group rest = without(group, leak->sites);
+        add_leak(std::move(*leak), depth);
         return take_leaks(rest, depth, &whole);
       }
-      // A buffer that is regrown may move from one stack to another, and then the empty ones are part of it.
-      for (const bool drops_empty_stacks : {true, false}) {
-        const Group members = without_set_up(group, whole.growth, depth, drops_empty_stacks);
-        if (Cause leak = members.size() < group.size() ? judge(members) : whole; leak.kind == Kind::leak) {
-          add_leak(std::move(leak), depth);
-          return take_leaks(without(group, members), depth, &whole);
-        }
-      }
     }
-    const std::vector<Group> branches = next_fork(group, depth);
+    const std::vector<Group> branches = profile_.next_fork(group, depth);
     if (branches.size() == 1) {
       // Beside a long set-up on its line, a pile that is still rising would pass for one more step of that.
       if (whole_line_.reason != Reason::set_up || whole.kind != Kind::accumulation ||
@@ -91,26 +74,18 @@ class Descent {
     return rest;
   }
 
-  // A compiler keeps a little all through a long first call, and the leak's pace would be averaged over that.
-  std::optional<Cause> after_slow_set_up(const Cause& whole) {
-    constexpr double kMost = 0.75;
-    const Estimate& growth = whole.growth;
-    if (!layer_.is_host() || growth.of_peaks) return std::nullopt;
-    const size_t middle =
-        clock_.slot_at((clock_[growth.first].active + clock_[growth.last].active) / 2, &Moment::active);
-    const auto kept = [&](SiteId id) { return static_cast<double>(sites_.after(id, growth.last).bytes); };
-    // The smaller stacks are the compiler's last steps.
-    const double least = growth.grown() / kParameters.windows;
-    Group late;
-    double bytes = 0;
-    for (const SiteId id : whole.sites) {
-      if (sites_.after(id, middle).bytes != 0 || kept(id) < least) continue;
-      late.push_back(id);
-      bytes += kept(id);
-    }
-    if (late.size() == whole.sites.size() || bytes < kMost * growth.grown()) return std::nullopt;
-    Cause leak = judge(late);
-    return leak.kind == Kind::leak ? std::optional(std::move(leak)) : std::nullopt;
+  // The part of a leaking group that is no set-up, if it leaks by itself.
+  std::optional<Cause> leak_within(const Cause& whole, size_t depth) {
+    const auto leak_of = [&](const Group& members) -> std::optional<Cause> {
+      if (members.empty()) return std::nullopt;
+      Cause part = members.size() < whole.sites.size() ? judge(members) : whole;
+      return part.kind == Kind::leak ? std::optional(std::move(part)) : std::nullopt;
+    };
+    std::optional<Cause> leak = layer_.is_host() ? leak_of(after_slow_set_up(sites_, clock_, whole)) : std::nullopt;
+    // A buffer that is regrown may move from one stack to another, and then the empty ones are part of it.
+    for (const bool drops_empty_stacks : {true, false})
+      if (!leak) leak = leak_of(without_set_up(profile_, clock_, whole, depth, drops_empty_stacks));
+    return leak;
   }
 
   // One of many branches may look like a leak by chance, or only because it is a thin slice of a cache.
@@ -135,7 +110,7 @@ class Descent {
     if (group.empty()) return;
     Cause cause = whole_line_.sites == group ? std::exchange(whole_line_, {}) : judge(group);
     if (cause.kind == Kind::leak) {
-      if (const std::vector<Group> branches = next_fork(group, depth); branches.size() > 1) {
+      if (const std::vector<Group> branches = profile_.next_fork(group, depth); branches.size() > 1) {
         for (const Group& branch : branches) add_lesser(branch, depth + 1);
         return;
       }
@@ -150,78 +125,6 @@ class Descent {
     return points >= kParameters.fewest_bursts;
   }
 
-  // Moves `depth` on to the first caller that tells the sites apart.
-  std::vector<Group> next_fork(const Group& group, size_t& depth) const {
-    for (;; ++depth)
-      if (auto branches = profile_.branches(group, depth);
-          branches.size() > 1 || depth >= profile_.origin(group[0]).path.size())
-        return branches;
-  }
-
-  // The floor's last few slots may end while a temporary is held.
-  bool keeps_nothing(const Group& sites, size_t limit) const {
-    constexpr size_t kUnsure = 4;
-    const Series series = sites_.series(sites, Quantity::objects);
-    const Floor floor = floor_of(series, limit);
-    if (floor.live() == 0 || floor.levels.size() <= kUnsure) return floor.live() == 0;
-    const size_t sure = floor.levels.size() - kUnsure;
-    return floor.at(sure) == 0 &&
-           std::ranges::count_if(std::span(series).first(sure), &Sample::acquires) >= std::ssize(sites) + 2;
-  }
-
-  // Leaves out the callers that kept nothing, and those that were done early: at once beside one main caller, or after
-  // taking over twice the leak's pace.
-  Group without_set_up(const Group& group, const Estimate& growth, size_t depth, bool drops_empty_stacks = true) const {
-    constexpr double kMost = 0.9;
-    if (growth.of_peaks) return group;
-    const size_t middle = clock_.slot_at((clock_[growth.first].position + clock_[growth.last].position) / 2);
-    const auto held = [&](const Group& sites, size_t slot) {
-      Level sum;
-      for (const SiteId id : sites)
-        sum = {sum.objects + sites_.after(id, slot).objects, sum.bytes + sites_.after(id, slot).bytes};
-      return sum;
-    };
-    const size_t late = std::max(middle, growth.last - 1);
-    const Level half = held(group, middle), whole = held(group, late);
-    const auto is_large = [&](const Group& sites, const Level& level, uint64_t Level::*of) {
-      size_t done = growth.first;
-      for (const SiteId id : sites)
-        for (const Point& point : sites_.points(id))
-          done = std::max<size_t>(done, point.acquires != 0 ? point.epoch : 0);
-      const double share = 0.05 + clock_.between(growth.first, done) / clock_.between(growth.first, growth.last);
-      return static_cast<double>(level.*of) >
-             1 + 4 * share * (static_cast<double>(whole.*of) - static_cast<double>(half.*of));
-    };
-    const auto is_late = [&](const Group& sites) {
-      return std::ranges::any_of(sites, [&](SiteId id) { return sites_.acquires(id, middle) != 0; });
-    };
-    const size_t set_up_ends =
-        clock_.slot_at(std::lerp(clock_[growth.first].position, clock_[growth.last].position, 0.02)) + 1;
-    Group kept;
-    const auto visit = [&](const auto& self, const Group& node, size_t at) -> void {
-      const bool acquires_late = is_late(node);
-      const bool drops_if_empty = drops_empty_stacks || at <= profile_.origin(node[0]).path.size();
-      const Level level = held(node, late);
-      const bool is_empty = acquires_late ? keeps_nothing(node, growth.limit) : level.objects == 0;
-      if (is_empty ? drops_if_empty
-                   : !acquires_late && (is_large(node, level, &Level::objects) || is_large(node, level, &Level::bytes)))
-        return;
-      const std::vector<Group> branches = acquires_late ? next_fork(node, at) : std::vector<Group>();
-      if (branches.size() < 2) return void(kept.insert(kept.end(), node.begin(), node.end()));
-      const auto is_main = [&](const Group& branch) {
-        return static_cast<double>(held(branch, late).objects) >= kMost * static_cast<double>(level.objects);
-      };
-      const bool has_main =
-          at < profile_.origin(node[0]).path.size() &&
-          std::ranges::any_of(branches, [&](const Group& branch) { return is_late(branch) && is_main(branch); });
-      for (const Group& branch : branches)
-        if (!has_main || std::ranges::any_of(branch, [&](SiteId id) { return sites_.acquires(id, set_up_ends) != 0; }))
-          self(self, branch, at + 1);
-    };
-    visit(visit, group, depth);
-    return kept.empty() ? group : kept;
-  }
-
   // Lines that each grow too little or too seldom can add up to a leak.
   void take_spread_leak() {
     Group pool;
@@ -233,32 +136,19 @@ class Descent {
     line_ = &pool;
     Cause cause = judge(pool);
     if (cause.kind != Kind::leak || cause.growth.of_peaks || cause.growth.bursts != 0) return;
-    cause = measured(judge(without_set_up(pool, cause.growth, 0)));
+    cause = judge_.measured(judge(without_set_up(profile_, clock_, cause, 0)));
     cause.lines = profile_.branches(cause.sites, 0).size();
     if (cause.kind != Kind::leak || cause.growth.of_peaks || cause.lines < 2 || !is_material(cause, profile_)) return;
-    if (!comes_back(cause, 0)) return;
+    if (!judge_.comes_back(cause, 0)) return;
     const std::set<SiteId> taken(cause.sites.begin(), cause.sites.end());
     for (Cause& other : lesser_) std::erase_if(other.sites, [&taken](SiteId id) { return taken.contains(id); });
     std::erase_if(lesser_, [](const Cause& other) { return other.sites.empty(); });
     add_leak(std::move(cause), 0);
   }
 
-  // Set-up, too, takes something from one caller after another, but does not come back to them.
-  bool comes_back(const Cause& cause, size_t depth) const {
-    const size_t middle =
-        clock_.slot_at((clock_[cause.growth.first].position + clock_[cause.growth.last].position) / 2);
-    double recurring = 0, all = 0;
-    for (const Group& caller : profile_.branches(cause.sites, depth)) {
-      const Floor floor = floor_like(cause.growth, sites_.series(caller, quantity_), clock_);
-      all += floor.live() - floor.at(middle);
-      recurring += floor.at(middle) > floor.start ? floor.live() - floor.at(middle) : 0;
-    }
-    return 2 * recurring >= all;
-  }
-
   // A suppression takes the stacks that it names, and what is left has to leak by itself.
   void add_leak(Cause cause, size_t depth) {
-    cause = measured(std::move(cause));
+    cause = judge_.measured(std::move(cause));
     std::map<std::optional<size_t>, Group> parts;
     for (const SiteId id : cause.sites)
       parts[inquiry_.suppressor ? inquiry_.suppressor(stack_of(profile_, id, cause.site())) : std::nullopt].push_back(
@@ -271,7 +161,7 @@ class Descent {
                      .sites = sites,
                      .growth = cause.growth,
                      .suppressed_by = suppression};
-          add(measured(std::move(part)));
+          add(judge_.measured(std::move(part)));
         } else {
           add_lesser(take_leaks(sites, depth), depth);
         }
@@ -280,10 +170,11 @@ class Descent {
     }
     cause.suppressed_by = parts.begin()->first;
     cause.via = via_of(cause);
-    cause.iterations = loops_.iterations(cause.growth, cause.sites);
-    cause.loop_body = loops_.body(profile_.works_for_another_thread(cause.site()) ? sites_[cause.site()].key.under_way
-                                                                                  : sites_[cause.site()].key.stack,
-                                  cause.growth);
+    cause.iterations = judge_.loops().iterations(cause.growth, cause.sites);
+    cause.loop_body =
+        judge_.loops().body(profile_.works_for_another_thread(cause.site()) ? sites_[cause.site()].key.under_way
+                                                                            : sites_[cause.site()].key.stack,
+                            cause.growth);
     cause.suppressed_by || is_material(cause, profile_) ? add(std::move(cause)) : lesser_.push_back(std::move(cause));
   }
 
@@ -302,152 +193,6 @@ class Descent {
     return shared == 0 || shared >= origin.path.size() ? 0 : origin.path[shared];
   }
 
-  // A count shows a small leak beside large buffers, and bytes show a buffer that is regrown.
-  Cause judge(const Group& group) {
-    const size_t limit = profile_.shutdown - 1;
-    quantity_ = layer_.is_host() ? Quantity::bytes : Quantity::objects;
-    Series series = sites_.series(group, quantity_);
-    Cause cause{.sites = group, .growth = estimate(series, clock_, limit)};
-    const Series bytes = is_sized_ && !layer_.is_host() ? sites_.series(group, Quantity::bytes) : series;
-    if (is_sized_ && !layer_.is_host() && cause.growth.shape != Shape::rising) {
-      if (Estimate by_bytes = estimate(bytes, clock_, limit); by_bytes.shape > cause.growth.shape)
-        std::tie(cause.growth, series, quantity_) = std::tuple(std::move(by_bytes), bytes, Quantity::bytes);
-    }
-    const Estimate& growth = cause.growth;
-    // The peak of a sampled heap is mostly chance, unless it is a few large blocks.
-    constexpr double kMostBlocksInPeak = 8;
-    if (growth.of_peaks && layer_.key.resource == Resource::heap &&
-        kMostBlocksInPeak * static_cast<double>(std::ranges::max(bytes, {}, &Sample::request).request) <
-            growth.floor.live()) {
-      const size_t last = growth.last;
-      cause.growth = estimate_floor(series, clock_, limit);
-      if (growth.shape < Shape::slowing)
-        cause.growth = {.shape = Shape::wandering, .floor = floor_of(series, limit), .last = last};
-    }
-    if (is_sized_ && growth.bursts <= kParameters.fewest_rises &&
-        !(cause.records = high_water_steps(bytes, clock_)).empty()) {
-      const bool is_small =
-          layer_.is_host() && static_cast<double>(cause.records.back().held_bytes) < kParameters.host_high_water;
-      cause.kind = is_small ? Kind::bounded : Kind::high_water;
-      cause.reason = Reason::records;
-      return cause;
-    }
-    const Circumstances facts = circumstances(group, growth, series);
-    cause.reason = weigh(growth, facts);
-    cause.was_released = facts.was_released;
-    if (cause.reason <= Reason::filled_device && only_replaces_others(growth, series))
-      cause.reason = Reason::replaces_others;
-    // Native stacks with no frame of the user's all share one line, which is the call itself.
-    constexpr size_t kPastAWrapper = 2;
-    const Origin& origin = profile_.origin(group[0]);
-    if (cause.reason <= Reason::filled_device && layer_.is_host() && !origin.has_culprit && !origin.has_python &&
-        !comes_back(cause, kPastAWrapper))
-      cause.reason = Reason::set_up;
-    // One large step at the start is no pile.
-    const double since_warm = (bytes[growth.last].high - bytes[growth.warm].low) / (1 - kParameters.warm_up);
-    const double piled = std::min(bytes[growth.last].high - bytes[growth.first].low, 2 * since_warm);
-    cause.kind = kind_for(cause.reason, is_sized_ ? piled : 0, clock_.between(growth.first, growth.last));
-    if (origin.in_cell && cause.kind != Kind::leak && !cause.was_released) keep_pile_of_cell(cause, series, piled);
-    return cause;
-  }
-
-  // However little of a long session a cell was, what it piled up is still there. By then, its rise may have been
-  // merged into a step or two of the history.
-  void keep_pile_of_cell(Cause& cause, const Series& series, double piled) const {
-    const Estimate& growth = cause.growth;
-    if (growth.shape == Shape::stepped && growth.grown() > 0) {
-      const double objects = sites_.series(cause.sites, Quantity::objects)[growth.last].last;
-      const bool is_merged =
-          static_cast<double>(series[growth.last].acquires) >= kParameters.fewest_steps &&
-          clock_.between(growth.first, growth.last + 1, &Moment::seconds) >= kParameters.merged_seconds;
-      if (!is_merged || objects < kParameters.enough_steps || piled < kParameters.accumulation) return;
-      cause.reason = Reason::brief;
-    }
-    const bool has_lasted =
-        growth.shape >= Shape::slowing &&
-        clock_.between(growth.first, growth.last, &Moment::seconds) >= kParameters.shortest_host_seconds;
-    const bool is_pile = (cause.reason >= Reason::stopped && cause.reason <= Reason::slowed) ||
-                         (cause.reason == Reason::set_up && has_lasted);
-    if (is_pile && (!layer_.is_host() || piled >= kParameters.host_bytes)) cause.kind = Kind::accumulation;
-  }
-
-  Circumstances circumstances(const Group& group, const Estimate& growth, const Series& series) {
-    if (!growth.is_steady()) return {clock_, {}, layer_.is_host()};
-    // Python tells its own shutdown from what the program released last. Elsewhere both are the teardown.
-    const size_t end = profile_.shutdown < clock_.slots() ? profile_.shutdown : clock_.last_busy_slot() + 1;
-    const size_t well_after = std::max(growth.last + 1, clock_.slot_at((clock_[growth.last + 1].position + 1) / 2));
-    const auto goes_on = [&](const Series& of) {
-      uint64_t acquires = 0;
-      for (size_t slot = well_after; slot < end; ++slot)
-        acquires += clock_.between(slot, slot + 1) > 0 ? of[slot].acquires : 0;
-      return acquires >= 2;
-    };
-    const auto failed_after = [&](const Layer& other) {
-      return other.key.measure == Measure::failed_allocations && other.key.device == layer_.key.device &&
-             std::ranges::any_of(other.all(), [&](SiteId id) {
-               return profile_.origin(id).line() == profile_.origin(line_->front()).line() &&
-                      sites_.acquires(id, growth.last) != 0;
-             });
-    };
-    // IPython clears its variables as it exits, before Python's own shutdown.
-    const bool in_cell = profile_.origin(group[0]).in_cell;
-    const double held_at_end = in_cell ? series[inquiry_.host_loops.last_slot_of_cells()].high : series[end - 1].last;
-    return {.clock = clock_,
-            .around = loops_.around(growth, clock_),
-            .is_host = layer_.is_host(),
-            .line_goes_on =
-                growth.shape == Shape::stopped && goes_on(sites_.series(with_same_callers(group), Quantity::objects)),
-            .sites_go_on = goes_on(series),
-            .workers_follow = profile_.last_fork > clock_[growth.last].seconds,
-            .in_cell = in_cell,
-            .was_released = 2 * (held_at_end - growth.floor.start) < growth.grown(),
-            .ran_out = growth.shape == Shape::stopped && !goes_on(series) &&
-                       std::ranges::any_of(profile_.layers, failed_after),
-            .idling_counts_until = profile_.idling_counts_until()};
-  }
-
-  Group with_same_callers(const Group& group) const {
-    std::set<size_t> paths;
-    for (const SiteId id : group) paths.insert(profile_.call_path(id));
-    Group same;
-    std::ranges::copy_if(*line_, std::back_inserter(same),
-                         [&](SiteId id) { return paths.contains(profile_.call_path(id)); });
-    return same;
-  }
-
-  // Objects that are replaced one by one move from the line that first made them to the line that remakes them.
-  bool only_replaces_others(const Estimate& growth, const Series& own) const {
-    constexpr int kParts = 8;
-    const Series& total = totals_[static_cast<size_t>(quantity_)];
-    const auto slot_of = [&](double part) {
-      const size_t slot = clock_.slot_at(
-          std::lerp(clock_[growth.warm].position, clock_[growth.last].position, std::clamp(part / kParts, 0.0, 1.0)));
-      return std::min(slot, growth.last - 1);
-    };
-    // One heavy sample of a temporary can outweigh a whole leak, so the heap's level is a mean.
-    const double reach = layer_.key.resource == Resource::heap ? 0.5 : 0;
-    const auto others = [&](int part) {
-      const size_t last = slot_of(part + reach), first = std::min(slot_of(part - reach), last);
-      double sum = 0;
-      for (size_t slot = first; slot <= last; ++slot) sum += total[slot].last - own[slot].last;
-      return sum / static_cast<double>(last - first + 1);
-    };
-    int falls = 0;
-    for (int part = 0; part < kParts; ++part) falls += others(part + 1) < others(part) ? 1 : 0;
-    return falls > kParts / 2 && others(0) - others(kParts) >= 0.75 * growth.grown_warm(growth.floor);
-  }
-
-  Cause measured(Cause cause) const {
-    cause.label = layer_.label;
-    cause.device = device_of(layer_.key);
-    cause.growth.limit = std::min(cause.growth.limit, profile_.shutdown - 1);
-    measure(cause, profile_, clock_, is_sized_);
-    if (cause.reason != Reason::records) return cause;
-    cause.live = {std::max<uint64_t>(1, cause.live.objects.value_or(0)), cause.records.back().held_bytes};
-    cause.grown = static_cast<double>(cause.records.back().held_bytes);
-    return cause;
-  }
-
   void add(Cause cause) {
     if (layer_.key.measure == Measure::migrations && cause.kind != Kind::leak) return;
     if (layer_.key.measure == Measure::migrations) cause.kind = Kind::thread_migration;
@@ -458,15 +203,11 @@ class Descent {
   Profile& profile_;
   const Sites& sites_;
   const Layer& layer_;
-  const Group all_;
+  GroupJudge judge_;
   const Clock& clock_;
-  Loops& loops_;
-  const bool is_sized_;
-  const std::array<Series, 2> totals_;   // by Quantity
-  std::vector<Cause> lesser_;            // those that are no leak by themselves
-  const Group* line_ = nullptr;          // the one that is being descended
-  Cause whole_line_;                     // its judgement, which most lines would otherwise get twice
-  Quantity quantity_ = Quantity::bytes;  // that decided the latest judgement
+  std::vector<Cause> lesser_;    // those that are no leak by themselves
+  const Group* line_ = nullptr;  // the one that is being descended
+  Cause whole_line_;             // its judgement, which most lines would otherwise get twice
 };
 
 }  // namespace

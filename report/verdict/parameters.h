@@ -29,6 +29,7 @@ struct Parameters {
   double least_of_run = 0.04;
   double longest_sequel = 0.5;  // of other work after it, as an evaluation follows training, over its own length
   double idle_work = 0.05;      // a sequel with less than this of its calls is idling
+  double late_share = 0.75;     // of a rise, from stacks that began after its middle; the rest was then a slow set-up
   double load_keeps = 0.3;      // of the bytes that are allocated meanwhile; a leak is a residue
 
   // Materiality. A GPU object that stays is counted exactly and needs no floor, but every healthy heap creeps.
