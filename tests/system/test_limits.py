@@ -25,8 +25,10 @@ def test_balanced_work_never_reaches_the_trace_size(gpuleak):
 
 
 def test_sites(gpuleak):
-    # The limit is checked at a fold, so the first one has to come after the last site.
-    outcome = gpuleak.run(PROGRAMS / "crowd", 700_000, 250_001, options=["--fold-after", "64MiB"])
+    # The limit is checked at a fold, so the first one has to come after the last site. It runs in the background and
+    # may outlast the program, unless the log reaches its largest size: there the writer waits for it.
+    options = ["--fold-after", "64MiB", "--max-trace-size", "96MiB"]
+    outcome = gpuleak.run(PROGRAMS / "crowd", 700_000, 250_001, options=options)
     assert_stopped_by(outcome, "250,000 sites")
 
 
