@@ -24,6 +24,14 @@ Object file_of_module(Object dict) {
   return file;
 }
 
+bool is_of_library(const char* frame) { return is_library_file(at(code_of(frame), api.layout->code_file)); }
+
+// Its first variable is its iterator, which the compiler calls `.0`.
+bool is_comprehension(const char* frame) {
+  std::array<char, 16> room;
+  return count_locals(frame) != 0 && text_of(name_of_local(frame, 0), room) == ".0";
+}
+
 // An int of two 30-bit digits, which is how a wrapper keeps an address.
 uint64_t address_in(Object integer) {
   const auto size = at<int64_t>(integer, kSize);
@@ -33,7 +41,8 @@ uint64_t address_in(Object integer) {
 
 }  // namespace
 
-// The user's names come first. A library's variables often point to the same thing, but only for a moment.
+// The user's names come first. The variables of a library's functions, and of comprehensions, often point to the same
+// thing, but only in passing.
 void Search::run(bool is_whole, std::span<const Object> library_modules, uint64_t nanoseconds) {
   constexpr int kHeadStart = 3;
   is_whole_ = is_whole;
@@ -87,16 +96,17 @@ void Search::add_modules(bool of_libraries) {
 }
 
 // The outermost first, since their variables last.
-void Search::add_frames(bool of_libraries) {
+void Search::add_frames(bool passing) {
   PageVector<const char*> frames;
   for (const char* thread = api.first_thread(api.this_interpreter()); thread != nullptr;
        thread = api.next_thread(thread)) {
     PythonWalker walker(thread);
     for (PythonFrame frame; walker.next(frame) && frames.make_room(1);)
-      if (is_library_file(at(code_of(frame.address()), api.layout->code_file)) == of_libraries)
+      if ((is_of_library(frame.address()) || is_comprehension(frame.address())) == passing)
         frames.push(frame.address());
   }
-  for (size_t index = frames.size(); index-- > 0;) add_root({Edge::function, of_libraries}, frames[index]);
+  for (size_t index = frames.size(); index-- > 0;)
+    add_root({Edge::function, is_of_library(frames[index])}, frames[index]);
 }
 
 void Search::add_handled_exception() {

@@ -61,7 +61,7 @@ class Search {
 
   // search.cpp
   void add_modules(bool of_libraries);
-  void add_frames(bool of_libraries);
+  void add_frames(bool passing);
   void add_handled_exception();
   NodeId add_root(const Root& root, cpython::Object object);
   NodeId add_node(cpython::Object object, NodeId parent);

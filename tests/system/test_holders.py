@@ -15,6 +15,7 @@ KEPT = 300 * MIB // 4
 # For each case: the path, the reason, the name in the mark of the line that adds to it, and part of the advice.
 CASES = {
     "global": ("reasons.audit", "container", "audit", "only grows"),
+    "iterated": ("reasons.audit", "container", "iterated", "only grows"),
     "attribute": ("reasons.main: trainer.history['loss']", "container", "history", "only grows"),
     "dict": ("reasons.by_request", "container", "by_request", "only grows"),
     "slots": ("reasons.main: slotted.seen", "container", "seen", "only grows"),

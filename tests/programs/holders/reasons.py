@@ -69,6 +69,11 @@ def thunk():
     return lambda: len(batch)
 
 
+def nest():
+    audit.append({"outputs": {"last": make()}})  # adds to iterated
+    time.sleep(0.01)
+
+
 def main(case):
     trainer, slotted, later, head = Trainer(), Slotted(), [], None
     batches = itertools.cycle(make() for _ in range(10 * STEPS))
@@ -77,6 +82,9 @@ def main(case):
     for step in range(STEPS):
         if case == "global":
             audit.append(make())  # adds to audit
+        elif case == "iterated":
+            # While the generator runs, its flat list is a shorter way to the buffers.
+            next(nest() for _ in [None, *(entry["outputs"]["last"] for entry in audit)])
         elif case == "attribute":
             trainer.log(make())
         elif case == "dict":
