@@ -114,7 +114,7 @@ class Estimator {
 
   // Where each begins, if the rise came in a few of like size. The first may have set-up in it.
   std::vector<size_t> bursts() const {
-    constexpr double kMostBursts = 12, kCrumbs = 1000, kSmallestBurst = 64, kFarLarger = 4;
+    constexpr double kMostBursts = 12, kCrumbs = 1000, kSmallestBurst = 64, kFarLarger = 4, kMostClimbing = 2.0 / 3;
     struct Burst {
       size_t first, last;
       double rise;
@@ -131,6 +131,10 @@ class Estimator {
     }
     std::erase_if(found, [this](const Burst& burst) { return burst.rise < growth_.grown() / kSmallestBurst; });
     if (found.size() < kP.fewest_bursts || static_cast<double>(found.size()) > kMostBursts) return {};
+    // A steady climb with a few short halts has no bursts, and they would be taken for the rounds of its loop.
+    double climbing = 0;
+    for (const Burst& burst : found) climbing += time(burst.first, burst.last);
+    if (climbing > kMostClimbing * time(growth_.first, growth_.last)) return {};
     const auto [least, most] = std::ranges::minmax(std::span(found).subspan(1), {}, &Burst::rise);
     if (most.rise > kP.evenness * std::min(least.rise, kP.evenness * found[0].rise)) return {};
     // A long climb and then a few stragglers is a cache that has filled.

@@ -25,17 +25,19 @@ Floor floor_of(const Series& series, size_t limit) {
 }
 
 Dips dips_of(const Series& series, const Floor& floor, const Clock& clock) {
-  constexpr double kShort = 0.03, kCrumbs = 64;
+  constexpr double kShort = 0.03, kCrumbs = 64, kLesserTooth = 4;
   Dips dips;
   std::vector<double> depths;
+  double deepest_tooth = 0;
   const auto excess = [&](size_t slot) { return series[slot].high - floor.at(slot); };
   for (size_t first = 0; first + 1 < floor.levels.size(); ++first) {
     if (excess(first) <= 0) continue;
     size_t last = first;
-    double depth = excess(first);
+    double depth = excess(first), lasting_depth = 0;
     while (last + 2 < floor.levels.size() && series[last].last > floor.at(last)) {
       depth = std::max(depth, excess(++last));
       if (series[last].low <= floor.at(last - 1)) break;
+      lasting_depth = std::max(lasting_depth, series[last].low - floor.at(last - 1));
     }
     // Something large that was held for a while and then freed is not a tooth of a sawtooth: those are climbed.
     const double from = clock[first].position, length = clock[last + 1].position - from;
@@ -45,7 +47,11 @@ Dips dips_of(const Series& series, const Floor& floor, const Clock& clock) {
     // Nor is a crumb beside the whole rise, however long it lay there: no tooth like it could hide that rise.
     climbed = climbed && (length < kShort || kCrumbs * depth > floor.live() - floor.start);
     if (climbed) dips.longest = std::max(dips.longest, length);
-    if (climbed && length >= kShort) dips.last_long = last;
+    // A ripple on a later climb is not one more tooth, however large the temporaries on top of it are.
+    if (climbed && length >= kShort && kLesserTooth * lasting_depth >= deepest_tooth) {
+      dips.last_long = last;
+      deepest_tooth = std::max(deepest_tooth, lasting_depth);
+    }
     depths.push_back(depth);
     first = last;
   }

@@ -56,6 +56,24 @@ TEST_CASE("the floor is the least that is held from then on") {
   CHECK(floor_of(series, 2).levels.size() == 3);
 }
 
+TEST_CASE("a ripple on a last climb does not hide the teeth before it") {
+  const auto level = [](int step) {
+    const int since_fall = step < 40 ? step : step < 70 ? step - 40 : step - 70;
+    return 10.0 * since_fall - (step >= 170 ? 85 : 0);
+  };
+  const Series series = holding(level);
+  CHECK(dips_of(series, floor_of(series), steps_of()).last_long < 75);
+}
+
+TEST_CASE("a steady climb with two short halts is not three rounds of a loop") {
+  const auto halting = [](int halt) {
+    return holding([halt](int step) { return step / 66 * (66 - halt) + std::min(step % 66, 66 - halt); });
+  };
+  CHECK(estimate(halting(10), steps_of(), 197).bursts == 0);
+  CHECK(estimate(halting(10), steps_of(), 197).shape == Shape::rising);
+  CHECK(estimate(halting(56), steps_of(), 197).bursts == 3);
+}
+
 TEST_CASE("a small block that lay long before a climb does not make the climb a last tooth") {
   constexpr int kStart = 90;
   const Series series = holding([](int step) {
