@@ -32,7 +32,7 @@ constexpr Words kWords[] = {
     {"retired", "It came from a great many stacks, and was all released."},
     {"under_floor", "{0}, by too little to matter: any heap creeps."},
     {"first_touch", "{0}, within memory that was already allocated."},
-    {"slack", "{0}. It is free room in the heap, and less than what the heap holds."},
+    {"slack", "{0}. It is free room in the heap, in proportion to what the heap holds."},
     {"records", "It steps up only when a request sets a record."},
     {"maybe_neighbour", "{0}. Another job may be the cause."},
     {"no_growth", "It does not grow."},

@@ -93,10 +93,10 @@ class ResidentJudge {
                (holes < 0.5 && traced + holes > 1 - kExplaining)) {
       return;
     } else if (holes >= 0.5) {
-      // An allocator's slack is in proportion to what it holds.
-      const bool is_material =
-          cause->grown >= profile_.heap_bytes_at(profile_.host_clock.slot_at(cause->last_rise, &Moment::seconds)) ||
-          cause->last_rise - cause->first_rise >= kParameters.host_seconds;
+      // An allocator's slack is in proportion to what it holds, and a new heap gains much of it as it warms up.
+      const double held = profile_.heap_bytes_at(profile_.host_clock.slot_at(cause->last_rise, &Moment::seconds));
+      const bool is_material = std::min(1.0, holes) * growth.grown_warm(growth.floor) >= held ||
+                               cause->last_rise - cause->first_rise >= kParameters.host_seconds;
       cause->kind = is_material ? Kind::fragmentation : Kind::bounded;
       if (!is_material) cause->reason = Reason::slack;
       cause->label.resource = "heap";

@@ -74,6 +74,13 @@ class TorchScript {
       sleep(30);
     }
   }
+  // The same, but the allocator knows that room to be free.
+  void leave_holes(int steps, uint64_t bytes_per_step) {
+    for (int step = 0; step < steps; ++step) {
+      write({.bytes = (step + 1) * bytes_per_step, .op = Op::meter, .meter = Meter::heap_free});
+      fill_untraced(1, bytes_per_step);
+    }
+  }
   void give_back(uint64_t bytes) { resident_ -= bytes; }
   void idle(int readings) {
     for (int reading = 0; reading < readings; ++reading) {
@@ -85,7 +92,7 @@ class TorchScript {
   std::optional<Kind> resident_kind() {
     std::optional<Kind> kind;
     for_each_cause([&](const Cause& cause, const Profile&) {
-      if (cause.label.resource == "resident_memory") kind = cause.kind;
+      if (cause.is_metered) kind = cause.kind;
     });
     return kind;
   }
@@ -229,6 +236,17 @@ TEST_CASE("resident memory that rose until the work ended is a leak, however lon
   script.give_back(GENERATE(0, 1 << 20));
   script.idle(2);
   CHECK(script.resident_kind() == Kind::unexplained);
+}
+
+TEST_CASE("free room is slack until it has gained as much as the heap holds, after the warm-up") {
+  const auto kind_after = [](int steps) {
+    TorchScript script;
+    script.allocate(kImport, 100 << 20);
+    script.leave_holes(steps, 1 << 20);
+    return script.resident_kind();
+  };
+  CHECK(kind_after(115) == Kind::bounded);
+  CHECK(kind_after(170) == Kind::fragmentation);
 }
 
 TEST_CASE("a pause is still cut from a clock that is read at a meter's times") {
