@@ -8,13 +8,14 @@ namespace gpuleak {
 namespace {
 
 // A pause counts for as long as the stretches around it, so that it leaves no dent in a steady pace.
-std::vector<double> with_pauses_cut(const std::vector<double>& lengths) {
+// In a loop that is marked, even the briefest is one: its steps may take only microseconds.
+std::vector<double> with_pauses_cut(const std::vector<double>& lengths, bool is_marked) {
   constexpr size_t kPauses = 4;  // more than this are the program's rhythm
   constexpr double kNeverAPause = 0.002;
   if (lengths.size() <= 2 * kPauses) return lengths;
   std::vector<double> cut = lengths;
   std::ranges::nth_element(cut, cut.begin() + kPauses, std::greater());
-  const double longest = std::max(kNeverAPause, 2 * cut[kPauses]);
+  const double longest = std::max(is_marked ? 0 : kNeverAPause, 2 * cut[kPauses]);
   cut = lengths;
   for (size_t at = 0; at < lengths.size(); ++at) {
     if (lengths[at] <= longest) continue;
@@ -39,7 +40,8 @@ Clock::Clock(const std::vector<Moment>& slots, double stopped, double ended) : m
   const double next = last_busy_ + 1 < slots.size() ? slots[last_busy_ + 1].seconds : ended;
   stopped = std::max(slots[last_busy_].seconds, has_calls ? std::min(stopped, next) : ended);
   lengths.push_back(stopped - slots[last_busy_].seconds);
-  if (has_calls) lengths = with_pauses_cut(lengths);
+  const bool is_marked = std::ranges::any_of(slots, [](const Moment& slot) { return slot.steps > 0; });
+  if (has_calls) lengths = with_pauses_cut(lengths, is_marked);
   idle_at_end_ = std::max(0.0, ended - stopped);
 
   for (size_t slot = 0, at = 0; slot < slots.size(); ++slot) {

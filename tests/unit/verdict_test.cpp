@@ -56,6 +56,18 @@ TEST_CASE("the floor is the least that is held from then on") {
   CHECK(floor_of(series, 2).levels.size() == 3);
 }
 
+TEST_CASE("ten marked steps of microseconds keep their shape, wherever the scheduler holds them up") {
+  const int stalled = GENERATE(range(0, 10));
+  std::vector<Moment> slots;
+  Series series;
+  double now = 0;
+  for (int step = 0; step < 10; now += step++ == stalled ? 1.5e-3 : 6e-5) {
+    slots.push_back({.seconds = now, .calls = 2, .steps = 1});
+    series.push_back({1.0 * step, step + 1.0, step + 1.0, 1});
+  }
+  CHECK(estimate(series, Clock(slots, now, now)).shape == Shape::rising);
+}
+
 TEST_CASE("a ripple on a last climb does not hide the teeth before it") {
   const auto level = [](int step) {
     const int since_fall = step < 40 ? step : step < 70 ? step - 40 : step - 70;
