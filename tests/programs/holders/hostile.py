@@ -52,7 +52,11 @@ def deep_chain():
     chain = None
     for _ in range(1_000_000):
         chain = [chain]
-    leak()
+    # On a quick machine that much is set-up, which has no holders.
+    for _ in range(200):
+        for _ in range(1000):
+            chain = [chain]
+        time.sleep(0.05)
 
 
 def names():
