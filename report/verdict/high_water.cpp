@@ -32,6 +32,7 @@ uint64_t held_after(const Series& bytes, size_t slot, const Clock& clock) {
 std::vector<RecordRequest> high_water_steps(const Series& bytes, const Clock& clock) {
   constexpr size_t kFewest = 3, kMost = 32;  // n random requests set about ln n records
   constexpr size_t kFewByChance = 10;
+  constexpr double kLeastStep = 0.01;  // of the mark; small blocks beside one large table are no steps of it
   std::vector<RecordRequest> steps;
   std::vector<double> positions;
   std::set<uint64_t> sizes;
@@ -40,7 +41,7 @@ std::vector<RecordRequest> high_water_steps(const Series& bytes, const Clock& cl
   size_t at_records = 0;
   for (size_t slot = 0; slot < bytes.size(); ++slot) {
     const Sample& sample = bytes[slot];
-    if (sample.high > peak && sample.request != 0) {
+    if (sample.high > peak && static_cast<double>(sample.request) > kLeastStep * peak) {
       steps.push_back({clock[slot].seconds, sample.request, held_after(bytes, slot, clock)});
       positions.push_back(clock[slot].position);
       sizes.insert(sample.request);

@@ -245,6 +245,13 @@ TEST_CASE("these are not high-water marks") {
   SECTION("a temporary that sets records") {
     CHECK(high_water_steps(borrowing(records_at({{0, 100}, {3, 130}, {11, 135}, {60, 190}})), steps_of()).empty());
   }
+  SECTION("a large table, and a few small blocks after it") {
+    Series series = holding(records_at({{0, 1e6}, {2, 5e8}, {9, 5e8 + 300}, {10, 5e8 + 1000}, {11, 5e8 + 9000}}));
+    series[9].request = 300;
+    series[10].request = 700;
+    series[11].request = 8000;
+    CHECK(high_water_steps(series, steps_of()).empty());
+  }
   SECTION("two steps") { CHECK(high_water_steps(holding(records_at({{0, 100}, {9, 200}})), steps_of()).empty()); }
 }
 
