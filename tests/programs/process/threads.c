@@ -41,17 +41,20 @@ static void start_c11(void) {
   if (is("c11_detached")) thrd_detach(thread);
 }
 
-// The tests' clock does not wait in a sleep, so on a busy machine threads that are about to end would pile up.
-static void wait_until_alone(void) {
-  for (struct stat tasks; stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink > 3;) sched_yield();
+// The folder has a link for each thread, and an emulator has threads of its own.
+static nlink_t task_links(void) {
+  struct stat tasks;
+  return stat("/proc/self/task", &tasks) == 0 ? tasks.st_nlink : 0;
 }
 
 int main(int count, char** arguments) {
   way = arguments[count - 1];
+  const nlink_t alone = task_links();
   for (int index = 0; is("pool") && index < 4 * kPoolSize; ++index) start_posix();
   for (int step = 0; step < kSteps; ++step, usleep(5000)) {
     if (is("pool") || (is("lazy_pool") && step >= kPoolSize)) continue;
     (strncmp(way, "c11", 3) == 0 ? start_c11 : start_posix)();
-    if (!lasts()) wait_until_alone();
+    // The tests' clock does not wait in a sleep, so on a busy machine threads that are about to end would pile up.
+    while (!lasts() && task_links() > alone) sched_yield();
   }
 }
