@@ -28,6 +28,7 @@ struct Parameters {
   double least_of_loop = 0.12;  // that a leak lasts
   double least_of_run = 0.04;
   double longest_sequel = 0.5;  // of other work after it, as an evaluation follows training, over its own length
+  double heaviest_sequel = 3;   // the most that its calls can multiply that length by
   double idle_work = 0.05;      // a sequel with less than this of its calls is idling
   double late_share = 0.75;     // of a rise, from stacks that began after its middle; the rest was then a slow set-up
   double load_keeps = 0.3;      // of the bytes that are allocated meanwhile; a leak is a residue

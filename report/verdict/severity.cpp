@@ -52,7 +52,9 @@ Reason weigh_stop(const Estimate& growth, const Circumstances& facts) {
       (!is_idle || facts.around.moves_on) && sequel(&Moment::active) >= kP.least_of_loop)
     return Reason::load;
   if (is_idle || is_residue_of_cell(facts)) return Reason::ended_with_loop;
-  return sequel(&Moment::active) > kP.longest_sequel ? Reason::stopped : Reason::ended_with_loop;
+  // A shared processor stretches the loop's time but not its calls, so a sequel that made more calls counts for longer.
+  const double weight = facts.is_host ? std::clamp(sequel(&Moment::work), 1.0, kP.heaviest_sequel) : 1;
+  return weight * sequel(&Moment::active) > kP.longest_sequel ? Reason::stopped : Reason::ended_with_loop;
 }
 
 }  // namespace

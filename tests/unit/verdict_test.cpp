@@ -56,6 +56,25 @@ TEST_CASE("the floor is the least that is held from then on") {
   CHECK(floor_of(series, 2).levels.size() == 3);
 }
 
+TEST_CASE("a model that is fitted before more work is no leak, though a busy processor made the fitting slow") {
+  constexpr int kFitted = kSteps / 2;
+  const auto reason = [](double sequel_seconds, double sequel_calls) {
+    std::vector<Moment> slots;
+    double now = 0;
+    for (int step = 0; step < kSteps; ++step) {
+      slots.push_back({.seconds = now, .calls = 100 * (step < kFitted ? 1 : sequel_calls)});
+      now += kStepSeconds * (step < kFitted ? 1 : sequel_seconds);
+    }
+    const Clock clock(slots, now, now);
+    const Estimate growth = estimate(holding([](int step) { return std::min(step + 1, int{kFitted}); }), clock);
+    return weigh(growth, {.clock = clock, .around = {.has_company = true}, .is_host = true});
+  };
+  CHECK(reason(0.6, 2.5) == Reason::stopped);
+  CHECK(reason(0.23, 2.5) == Reason::stopped);
+  CHECK(reason(0.4, 0.8) == Reason::ended_with_loop);  // an evaluation
+  CHECK(reason(0.1, 20) == Reason::ended_with_loop);   // saving the results
+}
+
 TEST_CASE("ten marked steps of microseconds keep their shape, wherever the scheduler holds them up") {
   const int stalled = GENERATE(range(0, 10));
   std::vector<Moment> slots;
