@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "system"))
-from harness import GPULEAK, LIBRARY, TIMEOUT, Tracer, environment  # noqa: E402
+from harness import GPULEAK, LIBRARY, TIMEOUT, Tracer, environment, preloading  # noqa: E402
 
 
 class EmulatedTracer(Tracer):
@@ -31,7 +31,7 @@ class EmulatedTracer(Tracer):
 
     def record(self, *command, env=None):
         traces = self.folder / f"traces{next(self.numbers)}"
-        return self.emulate(*command, env={**(env or {}), "LD_PRELOAD": LIBRARY, "GPULEAK_OUTPUT": traces}), traces
+        return self.emulate(*command, env=preloading(LIBRARY, {**self.on_clock(env), "GPULEAK_OUTPUT": traces})), traces
 
     def run(self, *command, options=(), env=None):
         job, traces = self.record(*command, env=env)
@@ -44,6 +44,10 @@ class EmulatedTracer(Tracer):
         return self.emulate(GPULEAK, *arguments, env=env)
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "virtual_clock: the gpuleak fixture runs its jobs on the clock of tests/clock")
+
+
 @pytest.fixture
-def gpuleak(tmp_path):
-    return EmulatedTracer(tmp_path)
+def gpuleak(request, tmp_path):
+    return EmulatedTracer(tmp_path, virtual_clock=request.node.get_closest_marker("virtual_clock") is not None)
