@@ -44,10 +44,6 @@ class EmulatedTracer(Tracer):
         return self.emulate(GPULEAK, *arguments, env=env)
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "virtual_clock: the gpuleak fixture runs its jobs on the clock of tests/clock")
-
-
 @pytest.fixture
 def gpuleak(request, tmp_path):
     return EmulatedTracer(tmp_path, virtual_clock=request.node.get_closest_marker("virtual_clock") is not None)

@@ -5,10 +5,6 @@ from harness import Tracer
 from terminal import Terminal
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "virtual_clock: the gpuleak fixture runs its jobs on the clock of tests/clock")
-
-
 @pytest.fixture
 def gpuleak(request, tmp_path):
     return Tracer(tmp_path, virtual_clock=request.node.get_closest_marker("virtual_clock") is not None)
