@@ -34,19 +34,23 @@ std::atomic<bool> is_wrapped, reaches_malloc, ran_since_last_arena;
 constexpr int kFirstRoundLevel = 14;
 constexpr size_t kUsualObject = 64;
 constinit thread_local int64_t bytes_until_due = 0;
+constinit thread_local bool has_countdown = false;
 
 bool is_small(size_t size) { return size - 1 < kLargestInArena; }
 bool is_due(size_t size) { return (bytes_until_due -= is_small(size) ? static_cast<int64_t>(size) : 0) < 0; }
 
 // An object that passed the first round goes on to the second, as a block of all that it stands for.
 DrawnBlock draw_object(size_t size) {
+  if (!ran_since_last_arena.load(std::memory_order_relaxed)) ran_since_last_arena = true;
+  // A thread's first object is due only because nothing had been drawn yet, and gets the same chance as any other.
+  if (!std::exchange(has_countdown, true) && (bytes_until_due += draw_interval(kFirstRoundLevel)) >= 0)
+    return {kNotDrawn};
   bytes_until_due = draw_interval(kFirstRoundLevel);
   const size_t rounded = (size + kAlignment - 1) / kAlignment * kAlignment;
   const size_t share = 1 << kFirstRoundLevel, stands_for = share * rounded / size + rounded / 2;
   DrawnBlock drawn{"PyObject_Malloc", 0, rounded, static_cast<Bucket>(rounded / kAlignment)};
   countdowns.calls -= share / kUsualObject;
   if (needs_attention(share, drawn.bucket)) drawn.weight = draw_weight(share) * stands_for / share;
-  if (!ran_since_last_arena.load(std::memory_order_relaxed)) ran_since_last_arena = true;
   return drawn;
 }
 
