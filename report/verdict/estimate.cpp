@@ -67,6 +67,7 @@ class Estimator {
     if (only_wanders(series_, growth_, dips_, clock_)) return Shape::wandering;
     if (const std::vector<size_t> starts = bursts(); are_even(starts)) {
       growth_.bursts = starts.size();
+      growth_.is_off_beat = has_uneven_lulls(starts);
       return tail(&Moment::active) > kP.evenness * gaps(starts, &Moment::active).back() + kP.shortest_stop
                  ? Shape::stopped
                  : Shape::rising;
@@ -160,6 +161,19 @@ class Estimator {
     return others_keep_time(series_, growth_, clock_)
                ? is_even(&Moment::active, 0) || is_even(&Moment::work, 0)
                : is_even(&Moment::active, 0) && is_even(&Moment::seconds, (starts.size() - 2) / 3);
+  }
+
+  // Bursts that make nearly all the calls are even by them wherever they fall, as a few compilations are in a loop that
+  // waits for its data. A busy processor slows a round down, but not to a lull.
+  bool has_uneven_lulls(const std::vector<size_t>& starts) const {
+    std::vector<double> lulls(starts.size() - 1);
+    for (size_t gap = 0; gap < lulls.size(); ++gap)
+      for (size_t slot = starts[gap]; slot < starts[gap + 1]; ++slot)
+        if (const double time = clock_.between(slot, slot + 1, &Moment::active);
+            clock_.between(slot, slot + 1, &Moment::work) < kP.idle_work * time)
+          lulls[gap] += time;
+    const auto [shortest, longest] = std::ranges::minmax(lulls);
+    return longest > kP.evenness * kP.evenness * shortest + (kP.evenness - 1) * gaps(starts, &Moment::active).front();
   }
 
   const Series& series_;

@@ -16,7 +16,8 @@ struct Estimate {
   Floor floor;
   size_t first = 0, warm = 0, last = 0;  // slots: the first rise, the first after the warm-up, and the last
   int windows = 0, windows_risen = 0;
-  size_t bursts = 0;  // if it rose in a few even ones
+  size_t bursts = 0;         // if it rose in a few even ones
+  bool is_off_beat = false;  // those are even only by their own calls: lighter work of unlike lengths lies between
   bool has_dips = false;
   bool follows_teeth = false;  // most of it is one climb, after others that came back down
   bool of_peaks = false;       // it is the peaks that rise, not the floor

@@ -118,8 +118,9 @@ bool is_material(const Cause& cause, const Profile& profile) {
                                     (cause.iterations.count == 0 || blocks < cause.iterations.count)
                                 ? blocks
                                 : cause.iterations.count;
+  const bool follows_loop = iterations > 0 && !cause.growth.is_off_beat;
   return surely >= kP.host_floor &&
-         (cause.grown >= kP.host_bytes || (iterations > 0 && surely >= kP.host_bytes_per_iteration * iterations) ||
+         (cause.grown >= kP.host_bytes || (follows_loop && surely >= kP.host_bytes_per_iteration * iterations) ||
           (cause.is_host() && surely >= kP.host_share * (profile.heap_bytes_at(cause.growth.last) - cause.grown)) ||
           cause.last_rise - cause.first_rise >= kP.host_seconds);
 }

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <functional>
 #include <map>
+#include <utility>
 
 #include "report/verdict/cause.h"
 #include "tests/corpus/random.h"
@@ -103,6 +104,32 @@ TEST_CASE("a steady climb with two short halts is not three rounds of a loop") {
   CHECK(estimate(halting(10), steps_of(), 197).bursts == 0);
   CHECK(estimate(halting(10), steps_of(), 197).shape == Shape::rising);
   CHECK(estimate(halting(56), steps_of(), 197).bursts == 3);
+}
+
+TEST_CASE("bursts that make nearly all the calls are off the beat if unlike lulls lie between them") {
+  constexpr int kBurstSlots = 10;
+  struct Round {
+    int lull_slots;
+    double slowness;
+  };
+  const auto judge = [](const std::vector<Round>& rounds) {
+    std::vector<Moment> slots;
+    Series series;
+    double now = 0, level = 0;
+    for (const Round& round : rounds)
+      for (int slot = 0; slot < kBurstSlots + round.lull_slots; ++slot) {
+        slots.push_back({.seconds = now, .calls = slot < kBurstSlots ? 1000.0 : 1.0});
+        now += kStepSeconds * round.slowness;
+        const double before = std::exchange(level, level + (slot == kBurstSlots / 2 ? 100 : 0));
+        series.push_back({before, level, level, level > before ? 1U : 0U});
+      }
+    const Estimate growth = estimate(series, Clock(slots, now, now));
+    REQUIRE(growth.bursts == rounds.size());
+    return growth.is_off_beat;
+  };
+  CHECK(judge({{2, 1}, {1, 1}, {16, 1}, {16, 1}}));
+  CHECK_FALSE(judge({{8, 1}, {8, 1}, {8, 1}, {8, 1}}));
+  CHECK_FALSE(judge({{8, 1}, {8, 1}, {8, 2.5}, {8, 1}}));  // a busy processor
 }
 
 TEST_CASE("a small block that lay long before a climb does not make the climb a last tooth") {
