@@ -59,6 +59,7 @@ Cause GroupJudge::judge(const Group& group, const Group& line) {
   const Circumstances facts = circumstances(group, line, growth, series);
   cause.reason = weigh(growth, facts);
   cause.was_released = facts.was_released;
+  if (counts_running_threads() && growth.is_steady()) cause.reason = weigh_quiet_end(cause);
   if (cause.reason <= Reason::filled_device && only_replaces_others(growth, series))
     cause.reason = Reason::replaces_others;
   // Native stacks with no frame of the user's all share one line, which is the call itself.
@@ -73,6 +74,31 @@ Cause GroupJudge::judge(const Group& group, const Group& line) {
   cause.kind = kind_for(cause.reason, is_sized_ ? piled : 0, clock_.between(growth.first, growth.last));
   if (origin.in_cell && cause.kind != Kind::leak && !cause.was_released) keep_pile_of_cell(cause, series, piled);
   return cause;
+}
+
+// Quiet after threads were started is either their unseen work or idling. A pool is started in one go, or joined in
+// the end. A leak's threads are left over from other work, which was seen, and so is seen to have stopped.
+Reason GroupJudge::weigh_quiet_end(const Cause& cause) const {
+  const Estimate& growth = cause.growth;
+  const Clock& work = profile_.host_clock;
+  const double seconds = clock_.between(growth.first, growth.last, &Moment::seconds);
+  const double quiet = clock_.between(growth.last, clock_.slots(), &Moment::seconds);
+  const double usual_gap = seconds / std::max(1, growth.windows_risen - 1);
+  const bool ends_quietly = quiet > kParameters.longest_sequel * seconds + usual_gap &&
+                            work.between(growth.last + 1, work.slots(), &Moment::calls) <=
+                                kParameters.idle_work * work.between(growth.first, growth.last + 1, &Moment::calls);
+  const bool is_leak = cause.reason <= Reason::filled_device;
+  if (!ends_quietly || !(is_leak || cause.reason == Reason::stopped || cause.reason == Reason::brief))
+    return cause.reason;
+
+  const Surroundings& around = inquiry_.host_loops.around(growth, clock_);
+  const bool came_with_work = (around.has_company && around.kept_share < kParameters.pool_keeps) ||
+                              clock_.between(growth.first, growth.last, &Moment::steps) >= 2 ||
+                              seconds > kParameters.pool_seconds;
+  if (cause.was_released || !came_with_work) return Reason::stopped;
+  // With no line of the user's, as in a JVM, their work would not be seen either.
+  const bool has_lasted = work.between(growth.first, growth.last + 1) >= kParameters.least_of_loop;
+  return !is_leak && has_lasted && profile_.origin(cause.site()).has_culprit ? Reason::ended_with_loop : cause.reason;
 }
 
 // However little of a long session a cell was, what it piled up is still there. By then, its rise may have been

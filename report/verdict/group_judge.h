@@ -23,6 +23,7 @@ class GroupJudge {
 
  private:
   bool counts_running_threads() const;
+  Reason weigh_quiet_end(const Cause& cause) const;
   void keep_pile_of_cell(Cause& cause, const Series& series, double piled) const;
   Circumstances circumstances(const Group& group, const Group& line, const Estimate& growth, const Series& series);
   Group with_same_callers(const Group& group, const Group& line) const;

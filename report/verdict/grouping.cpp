@@ -41,6 +41,7 @@ class Grouper {
       for (const auto& [maker, count] : contexts)
         if (count > 2) move(*part, maker);
     }
+    fold_into_leaked_threads();
     // The heap that a driver or a package allocates for leaked objects.
     std::map<std::string_view, Cause*> largest;
     for (Cause* leak : leaks_) {
@@ -99,6 +100,20 @@ class Grouper {
   const Site& site(const Cause& cause) const { return profile_.sites[cause.site()]; }
   std::string function_of(const Cause& cause) const { return profile_.stacks.place(cause.line).function.value_or(""); }
   Cause* owner_of(SiteId id) const { return id < owners_.size() ? owners_[id] : nullptr; }
+
+  // What leaked threads allocate at no line of the user's.
+  void fold_into_leaked_threads() {
+    std::map<uint64_t, Cause*> by_start;
+    for (Cause* leak : leaks_)
+      for (const SiteId id : leak->sites)
+        if (const SiteKey& key = profile_.sites[id].key; key.resource == Resource::thread) by_start[key.stack] = leak;
+    for (Cause* part : leaks_) {
+      if (part->sites.empty() || !part->is_host() || profile_.origin(part->site()).has_culprit) continue;
+      if (const auto threads = by_start.find(site(*part).started_by);
+          threads != by_start.end() && threads->second->suppressed_by == part->suppressed_by)
+        move(*part, threads->second);
+    }
+  }
 
   void move(Cause& part, Cause* whole) {
     if (whole == nullptr || whole == &part || part.sites.empty() || whole->sites.empty() ||

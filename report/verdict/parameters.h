@@ -32,6 +32,8 @@ struct Parameters {
   double idle_work = 0.05;      // a sequel with less than this of its calls is idling
   double late_share = 0.75;     // of a rise, from stacks that began after its middle; the rest was then a slow set-up
   double load_keeps = 0.3;      // of the bytes that are allocated meanwhile; a leak is a residue
+  double pool_keeps = 0.5;      // the same, while a pool's threads are started
+  double pool_seconds = 1;      // the longest that starting them takes
 
   // Materiality. A GPU object that stays is counted exactly and needs no floor, but every healthy heap creeps.
   double host_floor = 1 * kMiB;  // and one of the next four:

@@ -1,5 +1,7 @@
 add_executable(threads threads.c)
 target_link_libraries(threads PRIVATE Threads::Threads)
+add_executable(threads_then_quiet threads_then_quiet.c)
+target_link_libraries(threads_then_quiet PRIVATE Threads::Threads)
 
 add_library(cuda_loop SHARED cuda_loop.c)
 target_link_libraries(cuda_loop PRIVATE simulated_cuda)
