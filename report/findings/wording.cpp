@@ -131,7 +131,7 @@ class Writer {
     finding_.summary = fmt::format(
         "Resident memory grew by {} while live bytes did not: the allocator keeps holes that are too small to reuse.",
         grown());
-    finding_.evidence += " The line makes the largest requests.";
+    if (finding_.culprit) finding_.evidence += " The line makes the largest requests.";
     finding_.advice =
         "Copy small, lasting results out of large buffers, and do not shrink those in place. Or try "
         "MALLOC_MMAP_THRESHOLD_=32768, or jemalloc.";

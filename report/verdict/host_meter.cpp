@@ -136,9 +136,11 @@ class ResidentJudge {
 
   // What the holes were cut for.
   SiteId largest_recurring_request(const Cause& rise) const {
-    const auto slot_at = [&](double share) {
-      return profile_.host_clock.slot_at(std::lerp(rise.first_rise, rise.last_rise, share), &Moment::seconds);
-    };
+    // By work done, since a last small rise may come after a long wait.
+    const Clock& clock = profile_.host_clock;
+    const double from = clock[clock.slot_at(rise.first_rise, &Moment::seconds)].position;
+    const double to = clock[clock.slot_at(rise.last_rise, &Moment::seconds)].position;
+    const auto slot_at = [&](double share) { return clock.slot_at(std::lerp(from, to, share)); };
     const size_t middle = slot_at(0.5), late = slot_at(0.75);
     std::pair<uint64_t, SiteId> largest;
     for (SiteId id = 1; id <= sites_.count(); ++id)

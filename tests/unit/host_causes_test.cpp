@@ -97,6 +97,14 @@ class TorchScript {
     return kind;
   }
 
+  std::optional<uint64_t> fragmenting_stack() {
+    std::optional<uint64_t> stack;
+    for_each_cause([&](const Cause& cause, const Profile& profile) {
+      if (cause.kind == Kind::fragmentation && !cause.sites.empty()) stack = profile.sites[cause.site()].key.stack;
+    });
+    return stack;
+  }
+
   // The stack and the live bytes of each finding.
   std::map<uint64_t, uint64_t> findings(Severity severity) {
     std::map<uint64_t, uint64_t> found;
@@ -247,6 +255,16 @@ TEST_CASE("free room is slack until it has gained as much as the heap holds, aft
   };
   CHECK(kind_after(115) == Kind::bounded);
   CHECK(kind_after(170) == Kind::fragmentation);
+}
+
+TEST_CASE("fragmentation keeps its line though a last small rise follows a long wait") {
+  TorchScript script;
+  script.leave_holes(100, 4 << 20);
+  script.idle(GENERATE(0, 50, 300));
+  script.allocate(script.library_stack(0x100), 64);
+  script.fill_untraced(1, 1 << 20);
+  script.idle(2);
+  CHECK(script.fragmenting_stack() == kLeak);
 }
 
 TEST_CASE("a pause is still cut from a clock that is read at a meter's times") {
