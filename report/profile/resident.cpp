@@ -51,11 +51,27 @@ Resident::Levels Resident::of(const Group& sites) const {
   return levels;
 }
 
-Resident::Levels Resident::held(const std::function<bool(SiteId)>& counts) const {
+Group Resident::holding(const std::function<bool(SiteId)>& counts) const {
   Group sites;
   for (SiteId id = 1; id <= profile_.sites.count(); ++id)
     if (profile_.sites[id].key.measure == Measure::held && counts(id)) sites.push_back(id);
-  return of(sites);
+  return sites;
+}
+
+Resident::Levels Resident::held(const std::function<bool(SiteId)>& counts) const { return of(holding(counts)); }
+
+// A free opens no slot, so it may have come long after a reading in the same one. What a slot freed was still held
+// at a reading if resident memory had fallen by as much when the slot was over.
+Resident::Levels Resident::held_with_peaks(const std::function<bool(SiteId)>& counts) const {
+  const Series series = profile_.sites.series(holding(counts), Quantity::bytes);
+  const auto slot_of = [this](size_t at) { return profile_.wall_clock.slot_at(seconds[at], &Moment::seconds); };
+  Levels levels(seconds.size());
+  for (size_t at = seconds.size(), after = at - 1; at-- > 0;) {
+    if (at < after && slot_of(at) != slot_of(at + 1)) after = at + 1;
+    const Sample& sample = series[slot_of(at)];
+    levels[at] = sample.last + std::max(0.0, std::min(sample.high - sample.last, total[at] - total[after]));
+  }
+  return levels;
 }
 
 }  // namespace gpuleak

@@ -15,6 +15,7 @@ class Resident {
   Levels without_imports(const Levels& all) const;
   Levels of(const Group& sites) const;
   Levels held(const std::function<bool(SiteId)>& counts) const;
+  Levels held_with_peaks(const std::function<bool(SiteId)>& counts) const;
   Levels heap_free() const { return of({profile_.sites.meter(Meter::heap_free, kNoDevice)}); }
 
   const std::vector<double> seconds;
@@ -24,6 +25,8 @@ class Resident {
   Levels copied;    // from the parent
 
  private:
+  Group holding(const std::function<bool(SiteId)>& counts) const;
+
   const Profile& profile_;
 };
 

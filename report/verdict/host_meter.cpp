@@ -60,7 +60,7 @@ class ResidentJudge {
     if (std::ranges::any_of(inquiry_.causes, costs_host_memory)) return;
     // A pool's share is that of its blocks or of its segments, which may have been reserved long before.
     const auto traced_share = [&](bool by_blocks) {
-      return share(resident_.held([&](SiteId id) {
+      return share(resident_.held_with_peaks([&](SiteId id) {
         const Resource resource = sites_[id].key.resource;
         if (profile_.label(id).is_host_pool) return profile_.label(id).is_block() == by_blocks;
         return !is_block(resource) && !has(resource, kOnDevice) && (resource != Resource::mmap || runtime.empty());

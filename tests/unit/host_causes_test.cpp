@@ -81,6 +81,24 @@ class TorchScript {
       fill_untraced(1, bytes_per_step);
     }
   }
+  // Reads records, copies them into one array whose pages come as they are written, and frees the records.
+  void load_and_pack(int records, uint64_t bytes_each) {
+    constexpr int kCopySteps = 12;
+    std::vector<uint64_t> handles;
+    for (int record = 0; record < records; ++record) {
+      allocate(library_stack(0x300 + record), bytes_each);
+      handles.push_back(handle_);
+      resident_ += bytes_each;
+      idle(1);
+    }
+    allocate(stack_under_leak(0x220), records * bytes_each);
+    for (int step = 0; step < kCopySteps; ++step) {
+      resident_ += records * bytes_each / kCopySteps;
+      idle(1);
+    }
+    for (const uint64_t handle : handles) write({.handle = handle, .op = Op::release, .resource = Resource::heap});
+    give_back(records * bytes_each);
+  }
   void give_back(uint64_t bytes) { resident_ -= bytes; }
   void idle(int readings) {
     for (int reading = 0; reading < readings; ++reading) {
@@ -265,6 +283,14 @@ TEST_CASE("fragmentation keeps its line though a last small rise follows a long 
   script.fill_untraced(1, 1 << 20);
   script.idle(2);
   CHECK(script.fragmenting_stack() == kLeak);
+}
+
+TEST_CASE("a peak of resident memory is explained by blocks that were freed before the next allocation") {
+  TorchScript script;
+  script.load_and_pack(GENERATE(8, 12), 8 << 20);
+  script.idle(GENERATE(2, 40));
+  script.borrow(kLeak, 64);
+  CHECK(script.resident_kind() != Kind::unexplained);
 }
 
 TEST_CASE("a pause is still cut from a clock that is read at a meter's times") {
