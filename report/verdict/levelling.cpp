@@ -148,10 +148,25 @@ size_t onset(const Estimate& growth, const Clock& clock, Hand hand) {
   return start;
 }
 
+// Their calls must outnumber the series' own, and come all along. A few lumps, from a timer or from calls that are
+// counted in batches, say nothing about the pace between them.
 bool others_keep_time(const Series& series, const Estimate& growth, const Clock& clock) {
-  double own_calls = 0;
-  for (size_t slot = growth.warm; slot < growth.last; ++slot) own_calls += static_cast<double>(series[slot].acquires);
-  return clock.between(growth.warm, growth.last, &Moment::calls) >= 2 * own_calls;
+  const auto own_calls = [&](size_t from, size_t to) {
+    double calls = 0;
+    for (size_t slot = from; slot < to; ++slot) calls += static_cast<double>(series[slot].acquires);
+    return calls;
+  };
+  const auto slot_of = [&](double window) {
+    const double active = std::lerp(clock[growth.warm].active, clock[growth.last].active, window / kWindows);
+    return std::clamp(clock.slot_at(active, &Moment::active), growth.warm, growth.last);
+  };
+  int with_others = 0;
+  for (int window = 0; window < kWindows; ++window) {
+    const size_t from = slot_of(window), to = slot_of(window + 1) + 1;
+    with_others += clock.between(from, to, &Moment::calls) > own_calls(from, to) ? 1 : 0;
+  }
+  return 2 * with_others > kWindows &&
+         clock.between(growth.warm, growth.last, &Moment::calls) >= 2 * own_calls(growth.warm, growth.last);
 }
 
 // A leak can slow its program down, so the program's own clock is asked where it has one.

@@ -257,6 +257,20 @@ TEST_CASE("a leak is not levelling off because its machine got busy and its exit
   CHECK(estimate(series, {slots, now, now}).shape == Shape::rising);
 }
 
+TEST_CASE("a few lumps of other calls are no clock, for a leak whose machine got busy or for a cache that fills") {
+  constexpr int kLumpsApart = 49, kBusyFrom = 175;
+  const auto shape = [](const Curve& level, double slowed_by) {
+    const Series series = holding(level);
+    std::vector<Moment> slots;
+    double now = 0;
+    for (int step = 0; step < kSteps; now += kStepSeconds * (step++ < kBusyFrom ? 1 : slowed_by))
+      slots.push_back({.seconds = now, .calls = step < kSteps / 2 || step % kLumpsApart != 0 ? 1.0 : 257});
+    return estimate(series, {slots, now, now}).shape;
+  };
+  CHECK(shape([](int step) { return step; }, 3) == Shape::rising);
+  CHECK(shape([](int step) { return 400 * (1 - std::exp(-step / 70.0)); }, 1) == Shape::slowing);
+}
+
 TEST_CASE("a pause counts for as long as the steps around it") {
   const Clock clock = steps_of([](int step) { return step == 50 ? 3600 : kStepSeconds; });
   CHECK(clock[100].active == Approx(0.5));
