@@ -11,15 +11,18 @@ Floor floor_of(const Series& series, size_t limit) {
   if (count == 0) return floor;
 
   const size_t cut = count - 1;
-  bool has_temporaries = false;
+  double largest_temporary = 0, largest_rise = 0;
   for (size_t slot = cut; slot-- > 0;) {
     const double later = slot + 1 == cut ? series[slot].last : std::min(series[slot + 1].low, floor.levels[slot + 1]);
     floor.levels[slot] = std::min(series[slot].last, later);
-    has_temporaries = has_temporaries || series[slot].high > floor.levels[slot];
+    largest_temporary = std::max(largest_temporary, series[slot].high - floor.levels[slot]);
+    if (slot + 1 < cut) largest_rise = std::max(largest_rise, floor.levels[slot + 1] - floor.levels[slot]);
   }
-  // The last acquire's slot may also hold the teardown.
+  // The last acquire's slot may also hold the teardown. Its rise then counts as far as no earlier temporary was as
+  // large, and an earlier rise was.
   const double before = floor.before(cut), at_end = series[std::min(limit, series.size() - 1)].last;
-  floor.levels[cut] = at_end > before ? at_end : has_temporaries ? before : series[cut].high;
+  const double lasting_rise = std::clamp(series[cut].high - before - largest_temporary, 0.0, largest_rise);
+  floor.levels[cut] = at_end > before ? at_end : largest_temporary > 0 ? before + lasting_rise : series[cut].high;
   floor.start = std::min(floor.start, floor.levels[0]);
   return floor;
 }

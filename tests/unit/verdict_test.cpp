@@ -146,6 +146,15 @@ TEST_CASE("a teardown does not lower the floor") {
   CHECK(floor_of(holding([](int step) { return step < 190 ? step + 1 : 0; })).live() == 190);
 }
 
+TEST_CASE("a small temporary does not cost a pile that is torn down its last rise") {
+  const auto live = [](double temporary, double peak) {
+    return floor_of({{0, 100, 100, 1}, {100, 200 + temporary, 200, 2}, {200, peak, peak, 1}, {0, peak, 0, 0}}).live();
+  };
+  CHECK(live(1, 300) == 299);
+  CHECK(live(100, 300) == 200);  // the last block may be one more temporary
+  CHECK(live(1, 9000) == 300);   // and so may one that is far larger than any rise
+}
+
 TEST_CASE("a site that never acquires has no floor and no growth") {
   CHECK(floor_of({}).live() == 0);
   CHECK(shape_of([](int) { return 0; }) == Shape::flat);
