@@ -57,6 +57,8 @@ class PythonWalker {
 
   // Folds up to `most` of the next frames into `hash`.
   InterpretedStack hash_frames(uint64_t hash, size_t most);
+  // Of lines and offsets alone, since the hashes of texts differ from run to run.
+  uint64_t hash_places(size_t most);
 
  private:
   bool advance(PythonFrame& out);

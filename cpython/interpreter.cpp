@@ -82,7 +82,8 @@ void look_for_python(const Module& module) {
   const bool usable = is_finalizing != nullptr && python_runtime.thread_state != nullptr;
   python_runtime.layout = usable ? find_layout(module, version) : nullptr;
   python_runtime.found_in = generation;
-  static constexpr Interpreter kPython{is_python_shutting_down, hash_python_stack, append_python_frames};
+  static constexpr Interpreter kPython{is_python_shutting_down, hash_python_stack, append_python_frames,
+                                       hash_python_place, follow_python_loops};
   interpreter = &kPython;
   note(NoteCode::python_version, version);
   if (python_runtime.layout == nullptr) note(NoteCode::unknown_python, version);

@@ -49,6 +49,10 @@ InterpretedStack hash_python_stack(uint64_t hash) {
   return {outer.hash, inner.frames + outer.frames, inner.is_importing || outer.is_importing};
 }
 
+uint64_t hash_python_place(size_t most_frames) { return PythonWalker().hash_places(most_frames); }
+
+void follow_python_loops() { this_thread.is_importing = hash_python_stack(0).is_importing; }
+
 void append_python_frames(PageVector<FrameRecord>& frames, PageVector<char>& text) {
   PythonWalker python;
   PythonFrame frame;

@@ -6,6 +6,8 @@
 namespace gpuleak {
 
 InterpretedStack hash_python_stack(uint64_t hash);
+uint64_t hash_python_place(size_t most_frames);
+void follow_python_loops();
 void append_python_frames(PageVector<FrameRecord>& frames, PageVector<char>& text);
 
 }  // namespace gpuleak

@@ -49,6 +49,15 @@ enum class Op : uint8_t {
   launch_graph,
   reserve,         // the `bytes` that the device's stream-ordered pools and graphs have taken, in use or not
   grow_container,  // of Python's, at the address `handle`
+  // A loop has begun `count` more iterations. Its `stack` has the Python frames from the loop's own outward, and the
+  // first is at the loop's first line. A handler's has only its own frame.
+  iterate,
+};
+
+enum class LoopKind : uint8_t {
+  none,
+  statement,  // `for`, `while` or a comprehension, in one calling context
+  handler,    // a function or cell of the user's that a library calls; each call is an iteration
 };
 
 enum class Meter : uint8_t {
@@ -129,15 +138,15 @@ struct Event {
   uint64_t mipmap_bytes = 0;  // what mipmaps below this image would add
   uint64_t shares_with = 0;   // the GL context whose objects a new one shares
   uint64_t read_surface = 0;
-  uint64_t count = 0;  // of CUPTI's records
+  uint64_t count = 0;  // of CUPTI's records, or of iterations
   ThreadName name{};
   uint32_t part = 0;  // face * kLevelsPerFace + level, or kWholeObject
   uint32_t slot = 0;
   uint32_t thread = 0;
   uint32_t new_thread = 0;
-  // These three count what this thread did since its last event.
+  // These count what this thread did since its last event.
   uint32_t work = 0;  // launches and draws
-  uint32_t waited_ms = 0;
+  uint32_t unused = 0;
   uint32_t brief_pairs = 0;  // allocations that were freed before they could reach the trace
   Flag in_capture = false;   // of a CUDA graph
   Flag is_joinable = false;
@@ -156,7 +165,17 @@ struct Event {
   Flag is_deleted = false;   // the GL name, though its object is still bound
   std::array<uint8_t, 2> reserved{};
   PoolId pool = 0;
-  uint32_t also_reserved = 0;
+  uint32_t backward_passes = 0;  // by this thread since its last event, as are the next three
+  uint32_t graph_replays = 0;
+  uint32_t frames_presented = 0;
+  uint64_t brief_bytes = 0;  // of the `brief_pairs`
+  uint64_t round = 0;        // the loop's current iteration within this execution of it, from 1; 0 if not known
+  uint64_t planned = 0;      // the iterations of this execution; 0 if not known
+  uint32_t last_line = 0;    // of the loop's body
+  LoopKind loop{};
+  Flag has_ended = false;  // this execution of the loop has
+  Flag is_exact = false;   // the count; otherwise it is a lower bound
+  uint8_t also_reserved = 0;
 };
 static_assert(std::has_unique_object_representations_v<Event>);
 

@@ -169,6 +169,7 @@ enum class NoteCode : uint32_t {
   large_pairs_left_out,
   gpu_identity,  // with spaces between: the device, NVML's index of its GPU, its MIG index or -1, and its UUID
   meter_error,   // the device, a space, and what NVML said
+  listens,       // on a socket, so it is a server
 };
 
 // Followed by the subject, NUL-terminated.

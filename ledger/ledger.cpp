@@ -19,7 +19,7 @@ Ledger::Status Ledger::apply(const Event& event) {
   // Threads read the clock before they queue to write, so times can be slightly out of order.
   totals_.last_time = std::max(totals_.last_time, event.time);
   const bool is_host = traits(event.resource).domain == Domain::host || event.resource == Resource::block;
-  const uint64_t work = uint64_t{event.work} + event.waited_ms + event.brief_pairs;
+  const uint64_t work = uint64_t{event.work} + event.brief_pairs;
   if ((is_tick(event.op) && !is_host) || work != 0) history_.tick(totals_.last_time, work, event.op == Op::step);
   if (is_tick(event.op) && is_host) history_.host_tick(totals_.last_time);
   if (event.host_calls != 0) history_.count_host_calls(totals_.last_time, event.host_calls);
@@ -75,6 +75,7 @@ void Ledger::dispatch(const Event& event) {
       if (event.device != kNoDevice) history_.change(meter_site(Meter::pulses, event.device), 1, 0);
       break;
     case Op::grow_container: walks_.growers[event.handle] = event.stack; break;
+    case Op::iterate:
     case Op::step: break;
   }
 }

@@ -128,7 +128,8 @@ constexpr auto kInstantiates = [](CudaCall& call, CUgraphExec* out, CUgraph sour
   kUpdates(call, *out, source);
 };
 constexpr auto kLaunches = [](GraphLaunch& call, CUgraphExec executable) {
-  record_work(1, 0, device_of_this_thread);
+  ++this_thread.graph_replays;
+  record_work(1, device_of_this_thread);
   if (!has_memory_nodes()) return;
   call.made({.handle = word(executable), .op = Op::launch_graph, .resource = graph_plan});
   graph_memory_may_have_grown();

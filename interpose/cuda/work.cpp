@@ -1,28 +1,18 @@
 // Launches and waits acquire nothing, but they tell a program that is working with level memory from one that is idle.
 // So do copies back to the host and polls that find new work done. Uploads are left out: they are what set-up does.
 #include "interpose/cuda/pools.h"
-#include "support/system.h"
 
 namespace gpuleak {
 namespace {
 
-class CudaWait : public CudaWork {
+// This is when pools give memory back.
+class CudaSynchronisation : public CudaWork {
  public:
   using CudaWork::CudaWork;
-  uint32_t milliseconds() const { return (clock_ns(CLOCK_MONOTONIC_COARSE) - started_) / 1'000'000; }
-
- private:
-  uint64_t started_ = clock_ns(CLOCK_MONOTONIC_COARSE);
-};
-
-// This is when pools give memory back.
-class CudaSynchronisation : public CudaWait {
- public:
-  using CudaWait::CudaWait;
   void before(auto...) { pools_may_shrink(); }
   bool finish() const {
     pools_may_have_shrunk();
-    return CudaWait::finish();
+    return CudaWork::finish();
   }
 };
 
@@ -39,9 +29,9 @@ bool is_host_memory(CUdeviceptr address) {
   return get_attributes(1, &attribute, &value, address) == CUDA_SUCCESS && type != CU_MEMORYTYPE_DEVICE;
 }
 
-constexpr auto kLaunches = [](CudaWork&) { record_work(1, 0, device_of_this_thread); };
-constexpr auto kWaits = [](CudaWait& call) { record_work(1, call.milliseconds()); };
-constexpr auto kCopies = [](CudaWait& call, CUdeviceptr to) {
+constexpr auto kLaunches = [](CudaWork&) { record_work(1, device_of_this_thread); };
+constexpr auto kWaits = [](CudaWork&) { record_work(1); };
+constexpr auto kCopies = [](CudaWork& call, CUdeviceptr to) {
   if (is_host_memory(to)) kWaits(call);
 };
 constexpr auto kQueues = [](CudaWork&) { has_queued_work = true; };
@@ -59,13 +49,13 @@ CUDA_HOOK_AS(CudaSynchronisation, cuCtxSynchronize, 2000, , kWaits);
 CUDA_HOOK_AS(CudaSynchronisation, cuCtxSynchronize, 13000, _v2, kWaits);
 CUDA_STREAM_HOOKS(CudaSynchronisation, cuStreamSynchronize, 2000, 7000, kWaits);
 CUDA_HOOK_AS(CudaSynchronisation, cuEventSynchronize, 2000, , kWaits);
-CUDA_HOOK_AS(CudaWait, cuMemcpyDtoH, 3020, _v2, kWaits);
-CUDA_VARIANT(CudaWait, cuMemcpyDtoH, 7000, _v2_ptds, _ptds, kWaits);
-CUDA_HOOK_AS(CudaWait, cuMemcpyDtoHAsync, 3020, _v2, kWaits);
-CUDA_VARIANT(CudaWait, cuMemcpyDtoHAsync, 7000, _v2_ptsz, _ptsz, kWaits);
-CUDA_HOOK_AS(CudaWait, cuMemcpy, 4000, , kCopies);
-CUDA_VARIANT(CudaWait, cuMemcpy, 7000, _ptds, _ptds, kCopies);
-CUDA_STREAM_HOOKS(CudaWait, cuMemcpyAsync, 4000, 7000, kCopies);
+CUDA_HOOK_AS(CudaWork, cuMemcpyDtoH, 3020, _v2, kWaits);
+CUDA_VARIANT(CudaWork, cuMemcpyDtoH, 7000, _v2_ptds, _ptds, kWaits);
+CUDA_HOOK_AS(CudaWork, cuMemcpyDtoHAsync, 3020, _v2, kWaits);
+CUDA_VARIANT(CudaWork, cuMemcpyDtoHAsync, 7000, _v2_ptsz, _ptsz, kWaits);
+CUDA_HOOK_AS(CudaWork, cuMemcpy, 4000, , kCopies);
+CUDA_VARIANT(CudaWork, cuMemcpy, 7000, _ptds, _ptds, kCopies);
+CUDA_STREAM_HOOKS(CudaWork, cuMemcpyAsync, 4000, 7000, kCopies);
 
 CUDA_STREAM_HOOKS(CudaWork, cuEventRecord, 2000, 7000, kQueues);
 CUDA_STREAM_HOOKS(CudaWork, cuEventRecordWithFlags, 11010, 11010, kQueues);

@@ -97,7 +97,7 @@ GL_HOOK_AS(MakeCurrentCall, eglMakeCurrent,
              if (context != EGL_NO_CONTEXT) load_queries(resolver);
            });
 EGL_HOOK(eglReleaseThread, [](WindowSystemCall& call) { call.make_current(egl_context, 0, 0); });
-EGL_HOOK(eglSwapBuffers, kDraws);
+EGL_HOOK(eglSwapBuffers, kPresents);
 
 EGL_HOOK(eglCreatePbufferSurface, kCreatesSurface);
 EGL_HOOK(eglCreateWindowSurface, kCreatesSurface);

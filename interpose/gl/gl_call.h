@@ -105,6 +105,10 @@ class VoidWindowSystemCall : public WindowSystemCall {
 };
 
 inline constexpr auto kDraws = [](Call&) { record_work(1); };
+inline constexpr auto kPresents = [](Call&) {
+  ++this_thread.frames_presented;
+  record_work(1);
+};
 
 // The audit takes a vendor library that was loaded with no row reached as proof that calls went past us.
 inline constexpr auto kOnlyReached = [](Call&) {};

@@ -88,7 +88,7 @@ GL_HOOK_AS(VoidWindowSystemCall, XCloseDisplay, [](WindowSystemCall& call, Displ
   if (has_made_surfaces) call.end(Op::destroy, Resource::egl_display, word(display));
 });
 
-GL_HOOK_AS(Call, glXSwapBuffers, kDraws);
+GL_HOOK_AS(Call, glXSwapBuffers, kPresents);
 GL_HOOK_AS(Call, glXQueryExtension, kOnlyReached);
 GL_HOOK_AS(Call, glXQueryVersion, kOnlyReached);
 GL_HOOK_AS(Call, glXChooseVisual, kOnlyReached);

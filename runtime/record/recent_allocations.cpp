@@ -72,6 +72,7 @@ bool take_recent_allocation(uint64_t handle, Resource space, Allocation& allocat
   for (uint32_t others = is_taken ? 0 : stripes_used & ~(1U << own); others != 0 && !is_taken; others &= others - 1)
     is_taken = slot_of(*buffer, handle, std::countr_zero(others)).take_if(is_meant, allocation);
   this_thread.brief_pairs += is_taken ? 1 : 0;
+  this_thread.brief_bytes += is_taken ? allocation.bytes : 0;
   if (is_taken && event_observer.load(std::memory_order_relaxed) != nullptr)
     observe({.handle = handle, .op = Op::release, .resource = space});
   return is_taken;

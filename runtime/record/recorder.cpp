@@ -44,7 +44,10 @@ void record(Event&& event) {
   event.time = clock_ns(CLOCK_MONOTONIC) - state->started_ns.load(std::memory_order_relaxed);
   if (event.thread == 0) event.thread = this_thread_id();
   event.work = std::exchange(this_thread.work, 0);
-  event.waited_ms = std::exchange(this_thread.waited_ms, 0);
+  event.backward_passes = std::exchange(this_thread.backward_passes, 0);
+  event.graph_replays = std::exchange(this_thread.graph_replays, 0);
+  event.frames_presented = std::exchange(this_thread.frames_presented, 0);
+  event.brief_bytes = std::exchange(this_thread.brief_bytes, 0);
   event.brief_pairs = std::exchange(this_thread.brief_pairs, 0);
   event.host_calls = std::exchange(this_thread.host_calls, 0);
   const Interpreter* language = interpreter.load(std::memory_order_relaxed);
@@ -91,9 +94,8 @@ void note(NoteCode code, std::string_view subject) {
   define(RecordType::note, bytes_of(note).first(sizeof note.head + size + 1));
 }
 
-void record_work(uint32_t calls, uint32_t waited_ms, int8_t (*device)()) {
+void record_work(uint32_t calls, int8_t (*device)()) {
   this_thread.work += calls;
-  this_thread.waited_ms += waited_ms;
   const uint64_t now = clock_ns(CLOCK_MONOTONIC_COARSE);
   if (now < this_thread.next_pulse) return;
   const OwnWork own_work;

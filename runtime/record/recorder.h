@@ -60,6 +60,6 @@ inline uint64_t stack_generation() {
 }
 
 // Counts launches, draws and waits, and now and then writes a pulse, for which it asks which device has the work.
-void record_work(uint32_t calls, uint32_t waited_ms = 0, int8_t (*device)() = nullptr);
+void record_work(uint32_t calls, int8_t (*device)() = nullptr);
 
 }  // namespace gpuleak

@@ -13,7 +13,9 @@ struct FrameMark {
 
 struct ThreadState {
   uint32_t id;                                        // ours, because pthread_t values are reused
-  uint32_t work, waited_ms, brief_pairs, host_calls;  // since its last event
+  uint32_t work, brief_pairs, host_calls;  // since its last event, as are the next four
+  uint32_t backward_passes, graph_replays, frames_presented;
+  uint64_t brief_bytes;
   uint64_t next_pulse, coarse_tick, largest_in_tick;
   uint32_t small_in_tick, large_in_tick;  // allocations
   FrameMark driver_call, own_work;        // see hook_scope.h

@@ -23,6 +23,10 @@ struct Interpreter {
   InterpretedStack (*hash_stack)(uint64_t seed);
   // `frames` has room for the most, and one that says that there were more. `text` is scratch space.
   void (*append_frames)(PageVector<FrameRecord>& frames, PageVector<char>& text);
+  // A quick hash of where the innermost frames are, which is the same in every run. 0 with no frames.
+  uint64_t (*hash_place)(size_t most_frames);
+  // Writes an event for each loop around this thread that has moved on, and sets `this_thread.is_importing`.
+  void (*follow_loops)();
 };
 
 // Told of each module that turns up in a native stack. It sets `interpreter` once it has found one, so that other
