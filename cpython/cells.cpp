@@ -106,9 +106,13 @@ void expect_cells(bool is_possible) {
   is_notebook = false;
 }
 
-void ask_for_cells_if_of_notebook(std::string_view file) {
+bool is_file_of_cell(std::string_view file) {
   const bool is_of_kernel = file.find("/ipykernel_") != file.npos && !file.ends_with("_launcher.py");
-  if (!can_ask || (!is_of_kernel && file.find("ipython-input-") == file.npos)) return;
+  return is_of_kernel || file.find("ipython-input-") != file.npos;
+}
+
+void ask_for_cells_if_of_notebook(std::string_view file) {
+  if (!can_ask || !is_file_of_cell(file)) return;
   ask(true);
   is_notebook = true;
 }

@@ -8,6 +8,8 @@ namespace gpuleak {
 // Once the interpreter's functions have been found; or, with false, when they are gone.
 void expect_cells(bool is_possible);
 
+bool is_file_of_cell(std::string_view file);
+
 // For the file of each Python frame that is new.
 void ask_for_cells_if_of_notebook(std::string_view file);
 

@@ -31,6 +31,8 @@ class PythonFrame {
   uint32_t line() const;
   bool is_entry() const { return is_entry_; }
   const char* address() const { return frame_; }
+  const char* code() const { return code_; }
+  int offset() const { return offset_; }  // in bytes
 
   // Appends the file and the function as NUL-terminated UTF-8.
   [[nodiscard]] bool append_names(PageVector<char>& text) const;

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "cpython/cells.h"
+#include "cpython/loops/follow.h"
 #include "cpython/objects.h"
 #include "cpython/stack.h"
 #include "cpython/walk/schedule.h"
@@ -82,8 +83,10 @@ void look_for_python(const Module& module) {
   const bool usable = is_finalizing != nullptr && python_runtime.thread_state != nullptr;
   python_runtime.layout = usable ? find_layout(module, version) : nullptr;
   python_runtime.found_in = generation;
-  static constexpr Interpreter kPython{is_python_shutting_down, hash_python_stack, append_python_frames,
-                                       hash_python_place, follow_python_loops};
+  static constexpr Interpreter kPython{is_python_shutting_down, hash_python_stack,   append_python_frames,
+                                       hash_python_place,       follow_python_loops, follow_python_loops_at,
+                                       settle_python_loops};
+  expect_loops(module);
   interpreter = &kPython;
   note(NoteCode::python_version, version);
   if (python_runtime.layout == nullptr) note(NoteCode::unknown_python, version);

@@ -46,6 +46,29 @@ struct PythonLayout {
   int code_first_traceable = from(11, after_header(minor == 11 ? 168 : minor == 12 ? 176 : minor == 13 ? 184 : 192));
   int code_copies = free_threaded ? from(14, 224) : kAbsent;
   int code_bytecode = from(11, code_first_traceable + (code_copies != kAbsent ? 24 : 16));
+
+  // For loops.
+  int code_flags = after_header(minor <= 10 ? 36 : 48);
+  int code_literals = after_header(minor <= 10 ? 56 : 24);
+  int code_bytes = minor <= 10 ? 48 : kAbsent;
+  int code_local_count = minor <= 10 ? 28 : kAbsent;
+  int code_free_names = minor <= 10 ? 80 : kAbsent;
+  int code_cell_names = minor <= 10 ? 88 : kAbsent;
+  int code_slot_names = from(11, after_header(96));
+  int code_handlers = from(11, after_header(40));
+  int code_monitoring = from(12, code_first_traceable - 8);
+  int monitoring_lines = from(12, minor == 12 ? 40 : minor == 13 ? 32 : minor == 14 ? 96 : 104);
+  int monitoring_opcodes = from(12, monitoring_lines + 16);
+  int frame_slots = minor == 9 ? 360 : minor == 10 ? 352 : minor <= 13 ? 72 : 80;  // variables, and then values
+  int tuple_first = after_header(minor >= 14 ? 32 : 24);
+  int generator_frame = after_header(minor <= 10 ? 16 : minor == 11 ? 80 : 72);  // a pointer before 3.11
+  int generator_state = from(11, generator_frame - 5);
+  int state_finished = from(11, minor <= 14 ? 1 : 5);
+  int object_own_references = free_threaded ? 12 : kAbsent;
+  int object_shared_references = free_threaded ? 16 : kAbsent;
+  // No header has these.
+  int slots_of_for = minor >= 15 ? 2 : 1;
+  int range_length = minor <= 11 ? 40 : 32;  // in its iterator; from 3.12 it is what is left
 };
 
 inline constexpr auto kPythonLayouts = std::to_array<PythonLayout>({
@@ -67,6 +90,15 @@ namespace cpython {
 inline constexpr int kOwnedByGenerator = 1, kFirstShimOwner = 3;  // of a frame
 inline constexpr int kCopiesEntries = 8;
 inline constexpr int kRuntimeIsFreeThreaded = 16;
+inline constexpr uint32_t kCodeCanSuspend = 0x2a0;  // the flags of generators and coroutines
+inline constexpr int kSharedReferenceShift = 2, kTaggedIntShift = 2;
+
+// Iterators, as they are with the GIL. No header has them, so the test reads live objects.
+inline constexpr ptrdiff_t kIteratorIndex = 16, kIteratorSequence = 24;  // enumerate and count are alike
+inline constexpr ptrdiff_t kRangeStart = 16, kRangeStep = 24;            // of a range, and of its iterator from 3.12
+inline constexpr ptrdiff_t kTableIteratorSize = 24, kDictIteratorLeft = 48, kSetIteratorLeft = 40;
+inline constexpr ptrdiff_t kZipIterators = 24, kMapIterators = 16, kCountStep = 32;
+inline constexpr ptrdiff_t kSliceIterator = 16, kSliceStop = 32, kSliceStep = 40, kSliceTaken = 48;
 
 // What a walk of objects needs besides. It is only for builds with the GIL.
 struct ObjectLayout {
@@ -129,6 +161,15 @@ enum TypeFlag : uint32_t {
 inline constexpr size_t kLargestInArena = 512, kArenaAlignment = 16;
 inline constexpr size_t kArena = 1 << 20, kArenaBefore310 = 256 << 10, kFrameChunk = 16 << 10;
 enum AllocatorDomain : uint8_t { kRawDomain = 0, kMemoryDomain = 1, kObjectDomain = 2 };
+
+// PyMethodDef
+inline constexpr int kFastCall = 0x80;
+struct Method {
+  const char* name;
+  const char* (*function)(const char* self, const char* const* arguments, ptrdiff_t count);
+  int flags;
+  const char* documentation;
+};
 
 // PyMemAllocatorEx
 struct Allocator {

@@ -183,7 +183,10 @@ std::string_view text_of(Object string, std::span<char> room) {
 
 bool is_library_file(Object path) {
   std::array<char, 512> room;
-  const std::string_view text = text_of(path, room);
+  return is_library_path(text_of(path, room));
+}
+
+bool is_library_path(std::string_view text) {
   return text.empty() || text.starts_with("<frozen") || text.find("-packages/") != text.npos ||
          text.find("/lib/python3") != text.npos || text.find("/lib64/python3") != text.npos;
 }

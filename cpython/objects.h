@@ -123,6 +123,7 @@ Object name_of_local(const char* frame, size_t index);
 std::string_view text_of(Object string, std::span<char> room);
 
 bool is_library_file(Object path);
+bool is_library_path(std::string_view text);
 
 template <class Visitor>
 void for_each_item(Object dict, Visitor visit) {

@@ -51,11 +51,14 @@ InterpretedStack hash_python_stack(uint64_t hash) {
 
 uint64_t hash_python_place(size_t most_frames) { return PythonWalker().hash_places(most_frames); }
 
-void follow_python_loops() { this_thread.is_importing = hash_python_stack(0).is_importing; }
-
-void append_python_frames(PageVector<FrameRecord>& frames, PageVector<char>& text) {
+void append_python_frames(PageVector<FrameRecord>& frames, PageVector<char>& text, FrameRange range) {
   PythonWalker python;
   PythonFrame frame;
+  for (size_t count = 0; count < range.skipped; ++count) python.next(frame);
+  if (range.is_one_frame) {
+    if (python.next(frame)) append_frame(frame, frames, text);
+    return;
+  }
   for (size_t count = 0; count < kInnerPythonFrames && python.next(frame); ++count) append_frame(frame, frames, text);
   const bool is_cut = skip_to_outer_frames(python);
   while (python.next(frame)) append_frame(frame, frames, text);

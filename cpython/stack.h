@@ -7,7 +7,6 @@ namespace gpuleak {
 
 InterpretedStack hash_python_stack(uint64_t hash);
 uint64_t hash_python_place(size_t most_frames);
-void follow_python_loops();
-void append_python_frames(PageVector<FrameRecord>& frames, PageVector<char>& text);
+void append_python_frames(PageVector<FrameRecord>& frames, PageVector<char>& text, FrameRange range);
 
 }  // namespace gpuleak

@@ -1,5 +1,6 @@
 // The library's own beginning and end, and its public functions.
 #include "cpython/interpreter.h"
+#include "cpython/loops/follow.h"
 #include "cpython/walk/schedule.h"
 #include "interpose/audit/audit.h"
 #include "interpose/audit/device_creation.h"
@@ -28,6 +29,7 @@ constinit Next<void(int)> next_exit("_exit");
   const OwnWork own_work;
   if (!is_recording()) return;
   audit_process();
+  settle_python_loops(true);
   if (has_trace()) record({.op = Op::exit});
   settle_trace(true);
 }
@@ -36,6 +38,7 @@ constinit Next<void(int)> next_exit("_exit");
 [[noreturn]] void leave_at_once(int status) {
   if (!is_in_own_work()) {
     const OwnWork own_work;
+    settle_python_loops(true);
     settle_trace(false);
   }
   next_exit.get()(status);

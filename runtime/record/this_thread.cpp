@@ -7,6 +7,7 @@
 
 #include "runtime/meters/memory_calls.h"
 #include "runtime/record/recorder.h"
+#include "runtime/stacks/interpreter.h"
 
 namespace gpuleak {
 
@@ -29,6 +30,7 @@ void on_thread_exit(void* value) {
   if (++this_thread.exit_rounds < PTHREAD_DESTRUCTOR_ITERATIONS - 1) {
     pthread_setspecific(exit_key, value);
   } else if (has_trace()) {
+    if (const Interpreter* language = interpreter) language->settle_loops(false);
     record({.handle = pthread_self(), .op = Op::thread_exit, .resource = Resource::thread});
   }
 }

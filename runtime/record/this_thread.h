@@ -11,14 +11,22 @@ struct FrameMark {
   uintptr_t cfa, return_address;  // 0 for none
 };
 
+// When a captured stack is worth a look at the loops around it.
+struct LoopPace {
+  uint64_t first_of_iteration;  // the hash of the stack at which a loop was last found to have moved
+  uint32_t stacks_to_skip;
+  uint8_t slot;  // where this thread's loops were last kept
+};
+
 struct ThreadState {
-  uint32_t id;                                        // ours, because pthread_t values are reused
+  uint32_t id;                             // ours, because pthread_t values are reused
   uint32_t work, brief_pairs, host_calls;  // since its last event, as are the next four
   uint32_t backward_passes, graph_replays, frames_presented;
   uint64_t brief_bytes;
   uint64_t next_pulse, coarse_tick, largest_in_tick;
   uint32_t small_in_tick, large_in_tick;  // allocations
   FrameMark driver_call, own_work;        // see hook_scope.h
+  LoopPace loop_pace;
   int* errno_address;
   uintptr_t stack_low, stack_high;
   uint64_t kinds_called;  // a bit for each of a hash of the CUDA calls

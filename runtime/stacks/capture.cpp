@@ -53,8 +53,13 @@ class Describer {
     frames_.push({module_id_, module_ ? static_cast<uint32_t>(pc - module_->bias()) : 0, FrameKind::native});
   }
 
-  void interpreted() {
-    if (const Interpreter* language = interpreter) language->append_frames(frames_, text_);
+  void interpreted(FrameRange range = {}) {
+    if (const Interpreter* language = interpreter) language->append_frames(frames_, text_, range);
+  }
+
+  // Of the first frame after the call.
+  void set_line(uint32_t line) {
+    if (frames_.size() > 2) frames_[2].place = line;
   }
 
   void truncated() { frames_.push({0, 0, FrameKind::truncated}); }
@@ -126,29 +131,40 @@ class Describer {
   uint64_t module_id_ = 0;
 };
 
-uint64_t describe_with(Describer& describer, const char* call, const void* real) {
-  if (!describer.begin(call, real)) return 0;
-  walk_native(describer);
-  describer.interpreted();
-  return describer.finish();
-}
-
 // Mapping a describer's buffers costs more than describing a stack, so one is kept, even past the static destructors.
 alignas(Describer) std::array<std::byte, sizeof(Describer)> kept;  // zeroed memory is an empty one
 std::atomic<bool> kept_is_taken;
 
-[[gnu::noinline]] uint64_t describe_stack(const char* call, const void* real) {
+template <class AddFrames>
+[[gnu::noinline]] uint64_t describe(const char* call, const void* real, AddFrames add_frames) {
   const SignalsDeferred deferred;  // so that the kept one is given back
-  if (kept_is_taken.exchange(true)) {
-    Describer describer;
-    return describe_with(describer, call, real);
+  const bool has_kept = !kept_is_taken.exchange(true);
+  Describer own;
+  Describer& describer = has_kept ? *reinterpret_cast<Describer*>(kept.data()) : own;
+  uint64_t id = 0;
+  if (describer.begin(call, real)) {
+    add_frames(describer);
+    id = describer.finish();
   }
-  const uint64_t id = describe_with(*reinterpret_cast<Describer*>(kept.data()), call, real);
-  kept_is_taken = false;
+  if (has_kept) kept_is_taken = false;
   return id;
 }
 
+uint64_t describe_stack(const char* call, const void* real) {
+  return describe(call, real, [](Describer& describer) {
+    walk_native(describer);
+    describer.interpreted();
+  });
+}
+
 }  // namespace
+
+uint64_t define_stack_of_loop(FrameRange range, uint32_t first_line) {
+  return describe("loop", nullptr, [&](Describer& describer) {
+    describer.interpreted(range);
+    describer.set_line(first_line);
+  });
+}
 
 [[gnu::noinline]] uint64_t capture_stack(const char* call, const void* real, Recurrence recurrence) {
   const uint64_t key = mix(mix(0, address_generation()), reinterpret_cast<uintptr_t>(call));
@@ -169,12 +185,17 @@ std::atomic<bool> kept_is_taken;
   ProcessState& state = *process_state();
   const uint64_t hash = mix(python.hash, stack_generation());
   uint64_t id = state.recent_stack_ids.find(hash);
+  LoopPace& pace = this_thread.loop_pace;
   if (id == 0) {
-    if ((id = state.stack_ids.find(hash)) == 0 && (id = describe_stack(call, real)) != 0)
+    if ((id = state.stack_ids.find(hash)) == 0 && (id = describe_stack(call, real)) != 0) {
       state.stack_ids.remember(hash, id);
+      pace.stacks_to_skip = 0;  // it may be the first of a loop
+    }
     if (recurrence == Recurrence::likely) state.recent_stack_ids.remember(hash, id);
   }
   if (this_thread.has_python_frames) state.latest_python_stack.store(id, std::memory_order_relaxed);
+  if (language != nullptr && (pace.stacks_to_skip-- == 0 || hash == pace.first_of_iteration))
+    language->follow_loops_at(hash);
   return id;
 }
 

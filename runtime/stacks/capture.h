@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "runtime/stacks/interpreter.h"
+
 namespace gpuleak {
 
 inline constexpr size_t kMaxNativeFrames = 256;
@@ -13,5 +15,8 @@ enum class Recurrence { likely, unlikely };
 // The id of the calling thread's stack under the API call `call`, which `real` implements. The stack is written to
 // the trace the first time. `call` must be a string literal. Returns 0 if there was no memory to describe it.
 uint64_t capture_stack(const char* call, const void* real, Recurrence recurrence = Recurrence::likely);
+
+// The id of a stack that has only these of the calling thread's interpreted frames, with the first at `first_line`.
+uint64_t define_stack_of_loop(FrameRange range, uint32_t first_line);
 
 }  // namespace gpuleak

@@ -1,0 +1,16 @@
+// Counts the iterations of the loops around a thread, by looking at its frames now and then. See docs/loops.md.
+#pragma once
+
+#include "runtime/process/module.h"
+
+namespace gpuleak {
+
+// Once the interpreter has been found.
+void expect_loops(const Module& interpreter);
+
+// These are Interpreter's.
+void follow_python_loops();
+void follow_python_loops_at(uint64_t stack_hash);
+void settle_python_loops(bool of_process);
+
+}  // namespace gpuleak

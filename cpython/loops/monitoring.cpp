@@ -1,0 +1,244 @@
+#include "cpython/loops/monitoring.h"
+
+#include "runtime/record/recorder.h"
+
+namespace gpuleak::cpython {
+namespace {
+
+constexpr int kStartEvent = 1 << 0, kJumpEvent = 1 << 7;
+// The others are set aside for debuggers, coverage, profilers and optimizers.
+constexpr std::array kFreeTools = {4, 3};
+
+// In events, each of which takes some tens of nanoseconds.
+constexpr int32_t kMostCost = 1 << 16, kCostOfLook = 128, kExcusedByLook = 512;
+constexpr int kCalls = -1;
+
+struct Functions {
+  Object (*of_sys)(const char*);
+  Object (*attribute)(Object, const char*);
+  Object (*call_method)(Object, const char*, const char*, ...);
+  Object (*new_function)(const void*, Object, Object, Object);
+  long (*to_long)(Object);
+  void (*keep)(Object);
+  void (*drop)(Object);
+  void (*clear_error)();
+  Object (*main_interpreter)();
+  Object (*this_interpreter)();
+  Object (*first_thread)(Object);
+  Object (*next_thread)(Object);
+  int (*add_call)(Object, int (*)(void*), void*, int flags);
+  Object none;
+};
+Functions python;
+Listener listener;
+std::atomic<bool> can_watch;
+std::atomic<int> tool;  // 0 until it has been taken
+Object monitoring, disable;
+
+// An entry outlives its code object, so it counts only while the code at that address has the same content.
+struct Watched {
+  std::atomic<Object> code;
+  std::atomic<uint64_t> hash;
+};
+constexpr size_t kMostWatched = 1024, kWays = 4;
+std::array<Watched, kMostWatched> watched;
+std::array<std::atomic<int32_t>, 4096> costs;
+
+struct Calls {
+  std::atomic<uint64_t> count, due, key;
+};
+struct Counts {
+  std::array<Calls, kMostWatched> calls;
+  std::array<std::atomic<Object>, 16> wanted;
+  std::atomic<bool> is_asking;
+};
+constinit FreshInEachProcess<Counts> counts;
+
+const PythonLayout& layout() { return *python_runtime.layout.load(std::memory_order_relaxed); }
+uint64_t hash_of(Object code) { return PythonFrame(&layout(), nullptr, code, 0, false).hash(); }
+uint64_t hash_of_address(Object code) { return mix(0, reinterpret_cast<uintptr_t>(code)); }
+
+std::span<Watched> ways_of(Object code) {
+  return std::span(watched).subspan(hash_of_address(code) % (kMostWatched / kWays) * kWays, kWays);
+}
+
+Watched* entry_of(Object code) {
+  for (Watched& entry : ways_of(code))
+    if (entry.code.load(std::memory_order_relaxed) == code) return &entry;
+  return nullptr;
+}
+
+bool is_instrumented(Object code) {
+  const Watched* entry = can_watch ? entry_of(code) : nullptr;
+  return entry != nullptr && at(code, layout().code_monitoring) != nullptr && entry->hash == hash_of(code);
+}
+
+std::atomic<int32_t>& cost_of(Object code, int head) { return costs[mix(hash_of_address(code), head) % costs.size()]; }
+
+// Threads may lose each other's additions, which only delays switching off.
+bool can_afford(Object code, int head, int32_t more) {
+  auto& cost = cost_of(code, head);
+  const int32_t now = std::min(cost.load(std::memory_order_relaxed) + more, kMostCost);
+  cost.store(now, std::memory_order_relaxed);
+  return now < kMostCost;
+}
+
+Object answer(bool goes_on) {
+  const Object result = goes_on ? python.none : disable;
+  python.keep(result);
+  return result;
+}
+
+bool is_library_code(Object code) {
+  static constinit LossyCache<64> answers{};
+  const uint64_t hash = hash_of(code);
+  if (const uint64_t known = answers.find(hash)) return known == 1;
+  std::array<char, 512> room;
+  const bool is_library =
+      is_library_path({room.data(), read_text(layout(), at(code, layout().code_file)).to_utf8(room)});
+  answers.remember(hash, is_library ? 1 : 2);
+  return is_library;
+}
+
+Object on_start(Object, const Object* arguments, ptrdiff_t count) {
+  PythonWalker frames;
+  PythonFrame own, caller;
+  Counts* all = counts.get();
+  if (count < 1 || all == nullptr || !frames.next(own) || own.code() != arguments[0]) return answer(true);
+  listener.starts(own.address());
+  if (const Watched* entry = entry_of(own.code());
+      entry != nullptr && (!frames.next(caller) || is_library_code(caller.code()))) {
+    Calls& calls = all->calls[entry - watched.data()];
+    if (++calls.count >= calls.due.load(std::memory_order_relaxed)) this_thread.loop_pace.stacks_to_skip = 0;
+  }
+  return answer(can_afford(own.code(), kCalls, 1));
+}
+
+Object on_jump(Object, const Object* arguments, ptrdiff_t count) {
+  PythonFrame own;
+  if (count < 3 || !PythonWalker().next(own) || own.code() != arguments[0]) return answer(true);
+  const auto target = static_cast<int>(python.to_long(arguments[2]) / 2);
+  if (2L * target > python.to_long(arguments[1])) return answer(false);
+  const Listener::Jump jump = listener.jumps_back(own.address(), own.code(), target);
+  return answer(jump != Listener::Jump::of_no_loop &&
+                can_afford(own.code(), target, jump == Listener::Jump::counted ? 1 : kCostOfLook));
+}
+
+// Drops the result of a call, and any exception.
+bool succeeded(Object result) {
+  result != nullptr ? python.drop(result) : python.clear_error();
+  return result != nullptr;
+}
+
+bool register_callback(int event, const Method& method) {
+  const Object function = python.new_function(&method, nullptr, nullptr, nullptr);
+  const bool is_registered = function != nullptr && succeeded(python.call_method(monitoring, "register_callback", "iiO",
+                                                                                 tool.load(), event, function));
+  return succeeded(function) && is_registered;
+}
+
+bool take_tool() {
+  static const Method kOnStart{"gpuleak_start", on_start, kFastCall, nullptr};
+  static const Method kOnJump{"gpuleak_jump", on_jump, kFastCall, nullptr};
+  monitoring = python.of_sys("monitoring");
+  disable = monitoring != nullptr ? python.attribute(monitoring, "DISABLE") : nullptr;
+  if (disable == nullptr) return succeeded(nullptr);
+  python.keep(monitoring);
+  for (const int id : kFreeTools) {
+    if (!succeeded(python.call_method(monitoring, "use_tool_id", "is", id, "gpuleak"))) continue;
+    tool = id;
+    return register_callback(kStartEvent, kOnStart) && register_callback(kJumpEvent, kOnJump);
+  }
+  return false;
+}
+
+void watch(Counts& all, Object code) {
+  if (is_instrumented(code)) return;
+  Watched* entry = entry_of(code);
+  for (Watched& way : ways_of(code))
+    if (entry == nullptr && way.code == nullptr) entry = &way;
+  if (entry == nullptr || !succeeded(python.call_method(monitoring, "set_local_events", "iOi", tool.load(), code,
+                                                        kStartEvent | kJumpEvent)))
+    return;
+  Calls& calls = all.calls[entry - watched.data()];
+  calls.count = calls.due = calls.key = 0;
+  entry->hash = hash_of(code);
+  entry->code = code;
+}
+
+// Only a code object that is found running is known to be alive.
+void watch_wanted_in(Counts& all, PythonWalker frames) {
+  for (PythonFrame frame; frames.next(frame);)
+    if (all.wanted[hash_of_address(frame.code()) % all.wanted.size()] == frame.code()) watch(all, frame.code());
+}
+
+int watch_wanted(void*) {
+  const OwnWork own_work;
+  Counts* all = counts.get();
+  if (all == nullptr || !can_watch || is_python_shutting_down()) return 0;
+  if (tool == 0 && !take_tool()) can_watch = false;
+  if (can_watch) watch_wanted_in(*all, PythonWalker());
+  for (auto& code : all->wanted) code = nullptr;
+  all->is_asking = false;
+  return 0;
+}
+
+}  // namespace
+
+void prepare_to_watch(const Module& interpreter, const Listener& new_listener) {
+  bool has_all = python_runtime.layout != nullptr && layout().minor >= 12;
+  const auto find = [&]<class T>(T& field, const char* name) {
+    has_all = has_all && (field = reinterpret_cast<T>(find_python_symbol(interpreter, name))) != nullptr;
+  };
+  find(python.of_sys, "PySys_GetObject");
+  find(python.attribute, "PyObject_GetAttrString");
+  find(python.call_method, "PyObject_CallMethod");
+  find(python.new_function, "PyCMethod_New");
+  find(python.to_long, "PyLong_AsLong");
+  find(python.keep, "Py_IncRef");
+  find(python.drop, "Py_DecRef");
+  find(python.clear_error, "PyErr_Clear");
+  find(python.main_interpreter, "PyInterpreterState_Main");
+  find(python.add_call, "_PyEval_AddPendingCall");
+  find(python.none, "_Py_NoneStruct");
+  listener = new_listener;
+  can_watch = has_all;
+}
+
+bool ask_to_watch(Object code) {
+  constexpr int kOnAnyThread = 0;
+  Counts* all = can_watch ? counts.get() : nullptr;
+  if (all == nullptr || is_instrumented(code)) return false;
+  const auto is_free = [code](const Watched& way) { return way.code == nullptr || way.code == code; };
+  if (std::ranges::none_of(ways_of(code), is_free)) return false;
+  all->wanted[hash_of_address(code) % all->wanted.size()] = code;
+  if (!all->is_asking.exchange(true) &&
+      python.add_call(python.main_interpreter(), watch_wanted, nullptr, kOnAnyThread) != 0)
+    all->is_asking = false;
+  return true;
+}
+
+bool is_watched(Object code, int head) {
+  return can_watch && entry_of(code) != nullptr && cost_of(code, head).load(std::memory_order_relaxed) < kMostCost;
+}
+
+void excuse_cost(Object code, int head) {
+  if (is_watched(code, head)) can_afford(code, head, -std::min(kExcusedByLook, cost_of(code, head).load()));
+}
+
+std::optional<uint64_t> take_calls(Object code, uint64_t key, uint64_t step) {
+  if (!is_instrumented(code) || counts.get() == nullptr) return std::nullopt;
+  Calls& calls = counts.get()->calls[entry_of(code) - watched.data()];
+  calls.key = key;
+  calls.due = step;
+  const uint64_t count = calls.count.exchange(0);
+  return count != 0 || is_watched(code, kCalls) ? std::optional(count) : std::nullopt;
+}
+
+void take_all_calls(void (*add)(uint64_t key, uint64_t calls)) {
+  if (tool == 0 || counts.get() == nullptr) return;
+  for (Calls& calls : counts.get()->calls)
+    if (calls.key != 0 && calls.count != 0) add(calls.key, calls.count.exchange(0));
+}
+
+}  // namespace gpuleak::cpython

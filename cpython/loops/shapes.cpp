@@ -1,0 +1,193 @@
+#include "cpython/loops/shapes.h"
+
+#include "cpython/cells.h"
+#include "cpython/loops/iterators.h"
+
+namespace gpuleak::cpython {
+namespace {
+
+using Instructions = std::span<Instruction>;
+
+bool is_instruction(const Instruction& instruction) { return instruction.role != Role{}; }
+
+// An `await` jumps back to itself, and is no loop of the source.
+bool jumps_back(Instructions all, int place) {
+  const Instruction& jump = all[place];
+  if (jump.target == kNowhere || jump.target > place) return false;
+  return jump.role != Role::quiet_jump_back || all[jump.target].line != jump.line;
+}
+
+// Marks what lies on a path from `head` back to it, and returns whether anything does. A handler's jump back to the
+// code after its `try` closes no such path, because that code does not lead forward to the handler.
+bool mark_cycle(Instructions all, int head, bool avoids_yields = false) {
+  for (Instruction& instruction : all) instruction.is_reached = instruction.leads_back = false;
+  all[head].is_reached = true;
+  for (int place = head; place < std::ssize(all); ++place) {
+    Instruction& from = all[place];
+    from.is_reached &= !avoids_yields || from.role != Role::yield;
+    for (const int to : {from.next, from.target, from.handler})
+      if (from.is_reached && to > place) all[to].is_reached = true;
+  }
+  for (int place = static_cast<int>(all.size()) - 1; place >= head; --place) {
+    Instruction& from = all[place];
+    if (!from.is_reached) continue;
+    from.leads_back = from.target == head && jumps_back(all, place);
+    for (const int to : {from.next, from.target, from.handler}) from.leads_back |= to > place && all[to].leads_back;
+  }
+  return all[head].leads_back;
+}
+
+int previous(Instructions all, int place) {
+  while (--place >= 0 && !is_instruction(all[place])) continue;
+  return place;
+}
+
+// From 3.12 a range's iterator forgets where it began. In `for i in range(5, n)` the first argument says.
+int32_t origin_of(Object code, Instructions all, int head) {
+  const PythonLayout& layout = *python_runtime.layout;
+  const int call = previous(all, previous(all, head));
+  if (call < 0 || all[call].role != Role::call || all[call].argument < 2) return 0;
+  // The last instruction to begin with no argument on the stack is the first of the first argument's.
+  const int depth = all[call].depth - all[call].argument;
+  int first = call;
+  while (first >= 0 && all[first].depth > depth) first = previous(all, first);
+  if (first < 0 || all[first].depth != depth) return LoopShape::kUnknown;
+  for (int place = all[first].next; place != call; place = all[place].next)
+    if (place == kNowhere || (place != all[first].next && all[place].depth <= depth + 1)) return LoopShape::kUnknown;
+  if (all[first].role == Role::small_int) return all[first].argument;
+  if (all[first].role != Role::constant) return LoopShape::kUnknown;
+  Peek peek;
+  const Object constant = peek.at(at(code, layout.code_literals), layout.tuple_first + 8L * all[first].argument);
+  return static_cast<int32_t>(read_small_int(peek, constant).value_or(LoopShape::kUnknown));
+}
+
+int count_variables(const PythonLayout& layout, Object code) {
+  const auto length = [&](int offset) { return at<int>(at(code, offset), layout.object_length); };
+  if (layout.minor >= 11) return length(layout.code_slot_names);
+  return at<int>(code, layout.code_local_count) + length(layout.code_free_names) + length(layout.code_cell_names);
+}
+
+void find_extent(Instructions all, LoopShape& loop, int exit) {
+  loop.first_line = UINT32_MAX;
+  for (int place = loop.head; place < std::ssize(all); ++place) {
+    const Instruction& instruction = all[place];
+    if (!instruction.leads_back || instruction.line == 0) continue;
+    loop.first_line = std::min(loop.first_line, instruction.line);
+    loop.last_line = std::max(loop.last_line, instruction.line);
+  }
+  // The body goes on for as long as its lines do. What has those lines after that is its handlers.
+  const auto is_within = [&](int place) {
+    return all[place].line >= loop.first_line && all[place].line <= loop.last_line;
+  };
+  loop.end = loop.head + 1;
+  for (int place = loop.head; place < exit; ++place) {
+    if (all[place].leads_back) loop.end = place + 1;
+    if (!loop.is_for && all[place].line != 0 && !is_within(place) && all[place].line < loop.first_line) break;
+    if (!loop.is_for && all[place].line > loop.last_line && all[place].role == Role::stop && loop.end > loop.head + 1 &&
+        jumps_back(all, loop.end - 1))
+      break;
+  }
+  for (int place = loop.end; place < std::ssize(all); ++place) {
+    if (!is_within(place) || all[place].line == loop.first_line) continue;
+    if (loop.cold_end == 0) loop.cold_begin = place;
+    loop.cold_end = place + 1;
+  }
+}
+
+// The cycle through `head` is marked.
+LoopShape shape_of_loop(Object code, Instructions all, int head) {
+  const PythonLayout& layout = *python_runtime.layout;
+  int test = head;
+  while (all[test].role == Role::extended_argument && all[test].next != kNowhere) test = all[test].next;
+  LoopShape loop{.head = head, .second_head = head, .slot = LoopShape::kUnknown};
+  loop.is_for = all[test].role == Role::for_iter;
+  find_extent(all, loop, loop.is_for ? all[test].target : static_cast<int>(all.size()));
+
+  int yields = 0;
+  for (int place = head; place < std::ssize(all); ++place) {
+    const Instruction& from = all[place];
+    if (!from.leads_back) continue;
+    yields += from.role == Role::yield ? 1 : 0;
+    const bool is_branch = from.next != kNowhere && from.target != kNowhere;
+    if (is_branch && place != test && loop.has_in_body(place))
+      loop.can_break |= !all[from.next].leads_back || !all[from.target].leads_back;
+  }
+  // From 3.10 to 3.13 all that is left of `while True:` is an instruction that does nothing, just before the loop.
+  const int before = previous(all, head);
+  const bool follows_its_line = !loop.is_for && layout.minor >= 10 && layout.minor <= 13 && before >= 0 &&
+                                all[before].role == Role::nothing && all[head].line == loop.first_line;
+  if (follows_its_line && all[before].line != 0) loop.first_line = std::min(loop.first_line, all[before].line);
+  loop.tests_first = loop.is_for || (all[head].line == loop.first_line && all[head].role != Role::nothing);
+  if (loop.is_for && all[test].depth >= layout.slots_of_for) {
+    loop.slot = count_variables(layout, code) + all[test].depth - layout.slots_of_for;
+    loop.origin = origin_of(code, all, head);
+  }
+  loop.yields_once = yields == 1 && !mark_cycle(all, head, true);
+  return loop;
+}
+
+size_t find_loops(Object code, Instructions all, std::span<LoopShape> room) {
+  size_t count = 0;
+  for (int head = -1; count < room.size();) {
+    int next_head = INT32_MAX;
+    for (int place = head + 1; place < std::ssize(all); ++place)
+      if (all[place].target > head && jumps_back(all, place)) next_head = std::min(next_head, all[place].target);
+    if ((head = next_head) == INT32_MAX) break;
+    if (!mark_cycle(all, head)) continue;
+    const LoopShape loop = shape_of_loop(code, all, head);
+    if (loop.last_line == 0) continue;
+    LoopShape* last = count != 0 ? &room[count - 1] : nullptr;
+    if (last == nullptr || last->is_for || loop.is_for || last->first_line != loop.first_line || head > last->end) {
+      room[count++] = loop;
+      continue;
+    }
+    // `continue` goes to a `while`'s first test, and the end of its body to just after that.
+    const int first_head = last->head;
+    *last = loop.end >= last->end ? loop : *last;
+    last->head = first_head;
+    last->second_head = head;
+    last->tests_first = false;
+  }
+  return count;
+}
+
+CodeShape describe(const PythonLayout& layout, Object code, uint64_t key) {
+  std::array<char, 512> room;
+  const std::string_view file(room.data(), read_text(layout, at(code, layout.code_file)).to_utf8(room));
+  const PythonText text = read_text(layout, at(code, layout.code_name));
+  const std::string_view name(text.data, text.length);
+  return {.key = key,
+          .first_line = at<uint32_t>(code, layout.code_first_line),
+          .is_users = !is_library_path(file),
+          .is_of_import = file.starts_with("<frozen importlib"),
+          .is_top_level = name == "<module>" || name.starts_with("<cell line"),
+          .is_cell = is_file_of_cell(file),
+          .can_suspend = (at<uint32_t>(code, layout.code_flags) & kCodeCanSuspend) != 0};
+}
+
+}  // namespace
+
+void Shapes::make_room() {
+  if (loop_count_ + kMostLoopsInCode <= loops_.size()) return;
+  codes_.fill({});
+  loop_count_ = 0;
+}
+
+CodeShape Shapes::of(Object code) {
+  const PythonLayout& layout = *python_runtime.layout;
+  const uint64_t key = PythonFrame(&layout, nullptr, code, 0, false).hash();
+  const auto ways = std::span(codes_).subspan(key % (kCodes / kWays) * kWays, kWays);
+  if (const auto known = std::ranges::find(ways, key, &CodeShape::key); known != ways.end()) return *known;
+
+  CodeShape shape = describe(layout, code, key);
+  if (loop_count_ + kMostLoopsInCode > loops_.size()) return shape;
+  shape.first_loop = loop_count_;
+  if (!shape.is_of_import && decode(code, instructions_))
+    shape.loop_count = find_loops(code, {instructions_.begin(), instructions_.size()},
+                                  std::span(loops_).subspan(loop_count_, kMostLoopsInCode));
+  loop_count_ += shape.loop_count;
+  std::shift_right(ways.begin(), ways.end(), 1);
+  return ways[0] = shape;
+}
+
+}  // namespace gpuleak::cpython
