@@ -12,7 +12,9 @@ constexpr size_t kFewestReadings = 6, kMostEndedProcesses = 256;
 // Followed by the readings, and then the arguments, each NUL-terminated.
 struct WatchedRecord {
   int32_t pid, parent;
-  uint32_t is_forked, readings;
+  uint16_t is_forked;
+  uint16_t reading_size;  // 0 in format 2
+  uint32_t readings;
 };
 
 std::string_view as_text(Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
@@ -52,7 +54,8 @@ bool MemoryLog::save(const std::string& path) const {
 
 bool append_watched(RecordBytes& records, const WatchedProcess& process) {
   const auto count = static_cast<uint32_t>(process.readings.size());
-  std::string payload(as_text(bytes_of(WatchedRecord{process.pid, process.parent, process.is_forked, count})));
+  std::string payload(
+      as_text(bytes_of(WatchedRecord{process.pid, process.parent, process.is_forked, sizeof(MemoryReading), count})));
   payload += as_text(std::as_bytes(std::span(process.readings)));
   for (const std::string& word : process.command) payload.append(word).push_back('\0');
   return append_record(records, RecordType::watched_process, bytes_of_text(payload));
@@ -62,17 +65,18 @@ bool read_watched(const Record& record, WatchedProcess& process) {
   WatchedRecord head;
   if (!record.read(head) || head.readings == 0) return false;
   const Bytes rest = record.payload.subspan(sizeof head);
-  const size_t size = head.readings * sizeof(MemoryReading);
+  const size_t each = std::max<size_t>(head.reading_size, kShortReading), size = head.readings * each;
   if (size > rest.size()) return false;
   process = {{head.pid, head.parent, head.is_forked != 0},
              split_texts(rest.subspan(size)),
              std::vector<MemoryReading>(head.readings)};
-  std::memcpy(process.readings.data(), rest.data(), size);
+  for (size_t index = 0; index < head.readings; ++index)
+    read_stored(rest.subspan(index * each, each), process.readings[index]);
   return true;
 }
 
 std::optional<std::vector<WatchedProcess>> parse_memory_log(Bytes file) {
-  if (FileHeader header; !Record{{}, file}.read(header) || header.commit != Commit{file.size()}.pack())
+  if (FileHeader header; !Record{{}, file}.read(header) || header.commit != Commit{file.size()}.pack(header.version))
     return std::nullopt;
   std::vector<WatchedProcess> watched;
   RecordCursor cursor(file.subspan(sizeof(FileHeader)));

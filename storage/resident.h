@@ -1,6 +1,7 @@
 // One process's resident memory.
 #pragma once
 
+#include <cstddef>
 #include <span>
 
 #include "support/backoff.h"
@@ -11,10 +12,17 @@ inline constexpr Pacing kMemoryReadings{30'000'000, 10'000'000'000, 150, 25};
 
 struct MemoryReading {
   uint64_t unix_ns = 0;
-  uint64_t resident = 0;   // anonymous and shared-memory pages; file pages can be dropped, and are left out
-  uint64_t reserved = 0;   // writable private address space, touched or not
-  uint64_t inherited = 0;  // dirty pages that another process maps too; counted only in a forked process
+  uint64_t resident = 0;     // anonymous and shared-memory pages; file pages can be dropped, and are left out
+  uint64_t reserved = 0;     // writable private address space, touched or not
+  uint64_t inherited = 0;    // dirty pages that another process maps too; counted only in a forked process
+  uint64_t descriptors = 0;  // that are open; 0 if not known
 };
+
+// Formats 1 and 2 have no count of descriptors.
+inline constexpr size_t kShortReading = offsetof(MemoryReading, descriptors);
+
+// From a stored reading of either length. False if it is too short.
+bool read_stored(std::span<const std::byte> bytes, MemoryReading& reading);
 
 // `resident` is 0 if the process is gone, or /proc does not show it. A pid of 0 is this process.
 MemoryReading read_memory(int pid, bool is_forked);

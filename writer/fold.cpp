@@ -114,7 +114,7 @@ class Fold::Run final : RecordWriter {
     const Ledger::Status status = ledger_.read(record);
     if (status != Ledger::Status::not_mine)
       return check(status == Ledger::Status::ok ? 0 : status == Ledger::Status::malformed ? EBADMSG : ENOMEM);
-    if (MemoryReading reading; record.type == RecordType::resident_reading && record.read(reading)) {
+    if (MemoryReading reading; record.type == RecordType::resident_reading && read_stored(record.payload, reading)) {
       if (!check_room(readings_.make_room(1))) return false;
       readings_.push(reading);
       readings_.resize(thin_out({readings_.begin(), readings_.size()}));

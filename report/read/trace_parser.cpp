@@ -75,7 +75,7 @@ bool read_definition(Trace& trace, const Record& record) {
       const ProcessRecord& process = *trace.process;
       if (!trace.watched) trace.watched = {{process.pid, process.parent, process.forked != 0}, trace.command};
       std::vector<MemoryReading>& readings = trace.watched->readings;
-      if (!record.read(readings.emplace_back())) return false;
+      if (!read_stored(record.payload, readings.emplace_back())) return false;
       // Two threads may have raced, or the clock been set back.
       if (readings.size() > 1 && readings.back().unix_ns <= readings.end()[-2].unix_ns) readings.pop_back();
       readings.resize(thin_out(readings));
