@@ -3,12 +3,9 @@
 #include "runtime/meters/resident_meter.h"
 #include "runtime/record/buffered_log.h"
 #include "runtime/stacks/interpreter.h"
-#include "support/backoff.h"
 
 namespace gpuleak {
 namespace {
-
-constexpr Pacing kPulses{.shortest_gap = 2'000'000, .longest_gap = 600'000'000'000, .times_per_age = 2048};
 
 ProcessState* open_state() {
   ProcessState* state = process_state();
@@ -95,13 +92,15 @@ void note(NoteCode code, std::string_view subject) {
 }
 
 void record_work(uint32_t calls, int8_t (*device)()) {
+  constexpr uint64_t kParts = 256, kMostCallsBetween = 4096;
   this_thread.work += calls;
-  const uint64_t now = clock_ns(CLOCK_MONOTONIC_COARSE);
-  if (now < this_thread.next_pulse) return;
+  if ((this_thread.all_work += calls) < this_thread.next_pulse) return;
+  this_thread.next_pulse =
+      this_thread.all_work + std::clamp<uint64_t>(this_thread.all_work / kParts, 1, kMostCallsBetween);
   const OwnWork own_work;
   if (!is_recording()) return;
+  if (const Interpreter* language = interpreter.load(std::memory_order_relaxed)) language->follow_loops();
   record({.op = Op::pulse, .device = device != nullptr ? device() : kNoDevice});
-  this_thread.next_pulse = now + kPulses.gap_at(now - std::min(now, process_state()->started_ns.load()));
 }
 
 }  // namespace gpuleak

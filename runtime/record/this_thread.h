@@ -23,7 +23,8 @@ struct ThreadState {
   uint32_t work, brief_pairs, host_calls;  // since its last event, as are the next four
   uint32_t backward_passes, graph_replays, frames_presented;
   uint64_t brief_bytes;
-  uint64_t next_pulse, coarse_tick, largest_in_tick;
+  uint64_t all_work, next_pulse;  // in calls
+  uint64_t coarse_tick, largest_in_tick;
   uint32_t small_in_tick, large_in_tick;  // allocations
   FrameMark driver_call, own_work;        // see hook_scope.h
   LoopPace loop_pace;
