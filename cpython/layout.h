@@ -56,7 +56,7 @@ struct PythonLayout {
   int code_cell_names = minor <= 10 ? 88 : kAbsent;
   int code_slot_names = from(11, after_header(96));
   int code_handlers = from(11, after_header(40));
-  int code_monitoring = from(12, code_first_traceable - 8);
+  int code_monitoring = from(12, after_header(minor == 12 ? 168 : 176));
   int monitoring_lines = from(12, minor == 12 ? 40 : minor == 13 ? 32 : minor == 14 ? 96 : 104);
   int monitoring_opcodes = from(12, monitoring_lines + 16);
   int frame_slots = minor == 9 ? 360 : minor == 10 ? 352 : minor <= 13 ? 72 : 80;  // variables, and then values
@@ -141,7 +141,8 @@ inline constexpr int kMemberIsObject = 6, kMemberIsObjectOrError = 16;
 
 // These structures are in no header of CPython's, so the test reads live objects.
 inline constexpr ptrdiff_t kDequeLimit = 64, kCacheDict = 72, kCacheLimit = 96;
-inline constexpr ptrdiff_t kArrayRank = 24, kArraySizes = 32, kArrayBase = 48;  // of NumPy
+inline constexpr ptrdiff_t kOldKeysSize = 8, kOldKeysCount = 32, kOldKeysIndices = 40, kOldKeysEntry = 24;  // to 3.10
+inline constexpr ptrdiff_t kArrayRank = 24, kArraySizes = 32, kArrayBase = 48;                              // of NumPy
 
 enum TypeFlag : uint32_t {
   kInlineValues = 1 << 2,  // from 3.13
@@ -161,6 +162,8 @@ enum TypeFlag : uint32_t {
 inline constexpr size_t kLargestInArena = 512, kArenaAlignment = 16;
 inline constexpr size_t kArena = 1 << 20, kArenaBefore310 = 256 << 10, kFrameChunk = 16 << 10;
 enum AllocatorDomain : uint8_t { kRawDomain = 0, kMemoryDomain = 1, kObjectDomain = 2 };
+
+inline constexpr int kStartEvent = 1 << 0, kJumpEvent = 1 << 7;  // of sys.monitoring
 
 // PyMethodDef
 inline constexpr int kFastCall = 0x80;

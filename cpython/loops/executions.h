@@ -12,16 +12,18 @@ inline constexpr size_t kMostFrames = 128;
 struct Execution {
   const char* frame;  // null if the entry is free
   Object code;
+  Object kept_range;
   uint64_t key;  // of its LoopTotal
   LoopShape shape;
   uint64_t round, planned;
-  int64_t taken_before;     // what its iterator said before the first item
-  uint64_t jumps;           // back to its head, as sys.monitoring told of them
-  uint64_t jumps_when_due;  // for an event
-  uint64_t longest_gap;     // in iterations, between two looks
-  uint32_t last_look;
+  int64_t taken_before;       // what its iterator said before the first item
+  uint64_t jumps;             // back to its head, as sys.monitoring told of them
+  uint64_t jumps_when_due;    // for an event
+  uint64_t longest_gap;       // in iterations, between two looks
+  uint32_t last_look, looks;  // that found it further on
   bool is_handler, can_suspend;
   bool is_read;      // from its iterator
+  bool was_told;     // of a jump; this outlasts its code object
   bool is_over;      // sys.monitoring told of something that cannot happen during it
   bool owes_an_end;  // an event has said that it is going on
 };

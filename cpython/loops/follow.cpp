@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "cpython/loops/kept_ranges.h"
 #include "cpython/loops/look.h"
 #include "cpython/loops/monitoring.h"
 #include "cpython/loops/peek.h"
@@ -84,6 +85,7 @@ Execution* find_loop(ThreadLoops& own, const char* frame, Object code, int targe
 Listener::Jump count_jump(const char* frame, Object code, int target) {
   ThreadLoops* own = loops_of_this_thread();
   if (Execution* run = own != nullptr ? find_loop(*own, frame, code, target) : nullptr) {
+    run->was_told = true;
     if (++run->jumps >= run->jumps_when_due) this_thread.loop_pace.stacks_to_skip = 0;
     for (Execution& other : own->all())
       other.is_over |= other.frame == frame && !other.is_handler && !other.shape.contains(target);
@@ -122,6 +124,7 @@ void expect_loops(const Module& interpreter) {
   static std::atomic<bool> follows_forks;
   can_follow = python_runtime.layout != nullptr && prepare_to_decode(interpreter);
   Peek::try_out();
+  prepare_to_keep_ranges(interpreter);
   prepare_to_watch(interpreter, {count_jump, see_start});
   if (!follows_forks.exchange(true)) pthread_atfork(nullptr, nullptr, start_counts_in_child);
 }

@@ -1,5 +1,6 @@
 #include "cpython/loops/iterators.h"
 
+#include "cpython/loops/attributes.h"
 #include "support/lossy_cache.h"
 
 namespace gpuleak::cpython {
@@ -95,7 +96,11 @@ class Reader {
   std::optional<Progress> of_loop(const char* frame, const LoopShape& loop) {
     if (loop.slot == LoopShape::kUnknown) return std::nullopt;
     const Object iterator = variable(frame, loop.slot);
-    if (layout().slots_of_for == 1 || sort_of(peek_, iterator) != Sort::sequence) return of(iterator, loop.origin);
+    if (layout().slots_of_for == 1 || sort_of(peek_, iterator) != Sort::sequence) {
+      auto progress = of(iterator, loop.origin);
+      if (progress) progress->iterator = iterator;
+      return progress;
+    }
     // 3.15 makes no iterator for a list or a tuple, and keeps a tagged index beside it.
     const int64_t index = peek_.at<int64_t>(frame, layout().frame_slots + 8L * (loop.slot + 1)) >> kTaggedIntShift;
     return Progress{index, length(iterator) - index};
@@ -133,11 +138,12 @@ class Reader {
         return from_the_end(number(iterator, kTableIteratorSize), number(iterator, kDictIteratorLeft));
       case Sort::set_iterator:
         return from_the_end(number(iterator, kTableIteratorSize), number(iterator, kSetIteratorLeft));
-      case Sort::enumerate: return of_enumerate(iterator, origin);
+      case Sort::enumerate: return of_enumerate(iterator);
       case Sort::zip: return of_all(member(iterator, kZipIterators));
       case Sort::map: return of_all(member(iterator, kMapIterators));
       case Sort::islice: return of_slice(iterator);
-      case Sort::count: return of_count(iterator, origin);
+      case Sort::count: return of_count(iterator);
+      case Sort::loader: return of_loader(iterator);
       case Sort::generator: return of_generator(iterator);
       default: return std::nullopt;
     }
@@ -150,23 +156,27 @@ class Reader {
     if (layout().minor <= 11) return Progress{first, left - first};
     const int64_t step = number(iterator, kRangeStep);
     if (step == 0) return std::nullopt;
-    if (origin == LoopShape::kUnknown || (first - origin) / step < 0) return Progress{-left, left, false};
+    if (origin == LoopShape::kUnknown || (first - origin) / step < 0) return Progress{-left - 1, left, false};
     return Progress{(first - origin) / step, left};
   }
 
-  std::optional<Progress> of_count(Object counter, int32_t origin) {
+  // A count does not keep its first value.
+  std::optional<Progress> of_count(Object counter) {
     if (read_small_int(peek_, member(counter, kCountStep)) != 1) return std::nullopt;
-    const bool is_known = origin != LoopShape::kUnknown;
-    return Progress{number(counter, kIteratorIndex) - (is_known ? origin : 0), std::nullopt, is_known};
+    return Progress{number(counter, kIteratorIndex), std::nullopt, false};
+  }
+
+  // PyTorch's DataLoader.
+  std::optional<Progress> of_loader(Object loader) {
+    const auto taken = read_small_int(peek_, peek_attribute(peek_, loader, "_num_yielded"));
+    return taken ? std::optional(Progress{*taken, std::nullopt}) : std::nullopt;
   }
 
   // Its index may have begun anywhere, so what it counts is asked first.
-  std::optional<Progress> of_enumerate(Object iterator, int32_t origin) {
+  std::optional<Progress> of_enumerate(Object iterator) {
     const auto inner = of(member(iterator, kIteratorSequence), LoopShape::kUnknown);
     if (inner && inner->is_from_start) return inner;
-    // With one argument it began at 0. With two, the bytecode's origin is not a number.
-    const int64_t index = number(iterator, kIteratorIndex);
-    return Progress{index, inner ? inner->left : std::nullopt, origin == 0};
+    return Progress{number(iterator, kIteratorIndex), inner ? inner->left : std::nullopt, false};
   }
 
   std::optional<Progress> of_all(Object iterators) {

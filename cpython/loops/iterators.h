@@ -7,9 +7,10 @@
 namespace gpuleak::cpython {
 
 struct Progress {
-  int64_t taken;                // items so far, plus a constant unless `is_from_start`
+  int64_t taken;                // items so far; unless `is_from_start`, plus whatever it began at
   std::optional<int64_t> left;  // items to come
   bool is_from_start = true;
+  Object iterator = nullptr;
 };
 
 // `frame` is at `place`. Nothing if the loop's iterator keeps no count that is known.

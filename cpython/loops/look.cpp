@@ -5,6 +5,7 @@
 #include "cpython/loops/look.h"
 
 #include "cpython/loops/iterators.h"
+#include "cpython/loops/kept_ranges.h"
 #include "cpython/loops/monitoring.h"
 #include "runtime/record/recorder.h"
 #include "runtime/stacks/capture.h"
@@ -15,20 +16,28 @@ namespace {
 // A library's loop is followed only beneath fewer than so many that have gone round.
 constexpr int kMostLoopsAbove = 4, kMostLoopsAboveWatched = 2;
 
-bool is_told_of(const Execution& run) { return !run.is_handler && is_watched(run.code, run.shape.head); }
+bool is_told_of(const Execution& run) {
+  return !run.is_handler && is_watched(run.code, run.shape.head) && is_watched(run.code, run.shape.second_head);
+}
 
 // The iterations after the last look. A loop that cannot break has either run out or raised an exception, and it is
 // taken to have run out only if no more were left than have passed between two looks before.
 void count_tail(Execution& run, LoopTotal& total) {
   uint64_t last = run.round;
   const uint64_t left = run.planned - std::min(run.planned, run.round);
-  if (run.jumps != 0 && is_told_of(run)) {
+  if (run.kept_range != nullptr) {
+    last = std::max(last, let_go_of_range(run.kept_range));
+  } else if (run.was_told && !is_too_costly(run.code, run.shape.head) &&
+             !is_too_costly(run.code, run.shape.second_head)) {
     const bool has_run_out = run.shape.tests_first && (!run.shape.can_break || run.jumps == run.planned);
     last = std::max(last, run.jumps + (has_run_out ? 0 : 1));
   } else if (run.planned != 0 && !run.shape.can_break && left <= 2 * run.longest_gap + 1) {
     last = run.planned;
   } else {
-    total.doubt += std::min(run.longest_gap - 1, run.planned != 0 ? left : UINT64_MAX);
+    // A few looks say little of how long a gap can be.
+    constexpr uint32_t kEnoughLooks = 8;
+    const uint64_t unseen = run.looks >= kEnoughLooks || run.planned == 0 ? run.longest_gap - 1 : left;
+    total.doubt += run.planned != 0 ? std::min(unseen, left) : unseen;
   }
   total.add(last - std::exchange(run.round, last));
 }
@@ -90,7 +99,7 @@ class Look {
 
   bool is_handler(size_t depth) const {
     const CodeShape& code = tables_.codes[depth];
-    return code.is_users && (!code.is_top_level || code.is_cell) && (depth == 0 || !tables_.codes[depth - 1].is_users);
+    return code.can_be_handler && (depth == 0 || !tables_.codes[depth - 1].is_users);
   }
 
   // One marked stack at a time, which changes if it does not come again.
@@ -132,7 +141,7 @@ class Look {
     const CodeShape& code = tables_.codes[depth];
     // What goes on around a generator does not start its loops again.
     if (code.can_suspend) outer_gap_ = 0;
-    if (is_handler(depth)) visit_handler(depth);
+    if (is_handler(depth)) code.cell != 0 ? visit_cell(depth) : visit_handler(depth);
     for (const LoopShape& loop : tables_.shapes.loops_of(code))
       if (loop.contains(tables_.places[depth].place) && (code.is_users || loops_above_ < kMostLoopsAbove))
         visit_loop(depth, loop, mix(context, loop.head));
@@ -169,6 +178,7 @@ class Look {
     total.add(iterations);
     if (occasion_ == Occasion::fork) total.count = total.unwritten = total.doubt = 0;
     run.last_look = thread_.looks;
+    run.looks += iterations != 0 ? 1 : 0;
     seen_[seen_count_++] = {&run, static_cast<uint8_t>(depth), !tables_.codes[depth].is_users && loops_above_ != 0};
     loops_above_ += total.count >= 2 ? 1 : 0;
   }
@@ -191,6 +201,18 @@ class Look {
     see(*run, depth, total, calls);
   }
 
+  // Each statement of a cell is a code object of its own, and the cell has run as often as any of them has.
+  void visit_cell(size_t depth) {
+    const CodeShape& code = tables_.codes[depth];
+    Execution* run = find(tables_.places[depth], kWholeFunction);
+    const bool is_new = run == nullptr || run->key != code.cell || went_round(depth, kWholeFunction);
+    if (run == nullptr && (run = begin(depth, {.head = kWholeFunction}, code.cell)) == nullptr) return;
+    run->key = code.cell;
+    const uint64_t runs = tables_.totals.of(code.key).count += is_new ? 1 : 0;
+    LoopTotal& total = tables_.totals.of(code.cell);
+    see(*run, depth, total, runs - std::min(runs, total.count));
+  }
+
   void visit_loop(size_t depth, const LoopShape& loop, uint64_t key) {
     const Place& place = tables_.places[depth];
     const auto progress = read_progress(peek_, tables_.shapes, place.frame, place.place, loop);
@@ -201,12 +223,16 @@ class Look {
     }
     const bool is_new = run == nullptr;
     if (is_new && (run = begin(depth, loop, key)) == nullptr) return;
-    if (is_new && occasion_ == Occasion::jump && depth + 1 == frames_ && loop.begins_at(thread_.jump_target))
+    if (is_new && occasion_ == Occasion::jump && depth + 1 == frames_ && loop.begins_at(thread_.jump_target)) {
       run->jumps = 1;
+      run->was_told = true;
+    }
     run->key = key;
+    run->was_told &= is_told_of(*run);
     LoopTotal& total = tables_.totals.of(key);
     const uint64_t before = run->round;
     if (progress) {
+      if (!run->is_read && tables_.codes[depth].is_users) prepare_for_end(*run, *progress);
       take_from_iterator(*run, *progress);
     } else if (!run->is_read) {
       count_without_iterator(*run, depth, total);
@@ -217,13 +243,17 @@ class Look {
     // Whole executions may have passed unseen.
     if (is_new && outer_gap_ > 1 && !is_told_of(*run))
       total.doubt += (outer_gap_ - 1) * std::max(run->round, run->planned);
-    if (occasion_ == Occasion::allocation) excuse_cost(place.code, loop.head);
+    if (occasion_ == Occasion::allocation && !run->is_read) {
+      excuse_cost(place.code, loop.head);
+      excuse_cost(place.code, loop.second_head);
+    }
     outer_gap_ = is_new ? std::max<uint64_t>(gap, outer_gap_) : gap;
     see(*run, depth, total, gap);
   }
 
   bool has_begun_again(const Execution& run, uint64_t key, const std::optional<Progress>& progress) const {
     if (run.is_over || (run.key != key && !run.can_suspend)) return true;
+    if (progress && run.kept_range != nullptr) return progress->iterator != run.kept_range;
     if (progress && run.is_read && std::cmp_less(std::max<int64_t>(progress->taken - run.taken_before, 1), run.round))
       return true;
     return outer_gap_ != 0 && !is_told_of(run);
@@ -239,9 +269,22 @@ class Look {
     total.add(1);
   }
 
+  // The last iterations of a short loop, or of one that breaks off, may have no look.
+  void prepare_for_end(Execution& run, const Progress& progress) {
+    constexpr int64_t kShortLoop = 4096;
+    if (occasion_ != Occasion::allocation) return;
+    if (keep_range(peek_, progress.iterator)) run.kept_range = progress.iterator;
+    if (run.shape.can_break || progress.left.value_or(0) <= kShortLoop) ask_to_watch(run.code);
+  }
+
+  // A counter that does not say where it began is taken to have begun at 0, unless that would put it far ahead of what
+  // has been seen.
   static void take_from_iterator(Execution& run, const Progress& progress) {
-    if (!std::exchange(run.is_read, true) && !progress.is_from_start)
-      run.taken_before = progress.taken - static_cast<int64_t>(std::max<uint64_t>({run.round, run.jumps, 1}));
+    constexpr int64_t kMostUnseen = 1000;
+    const auto seen = static_cast<int64_t>(std::max<uint64_t>({run.round, run.jumps, 1}));
+    const bool may_be_from_start =
+        progress.is_from_start || (progress.taken >= 0 && progress.taken < seen + kMostUnseen);
+    if (!std::exchange(run.is_read, true) && !may_be_from_start) run.taken_before = progress.taken - seen;
     const int64_t taken = progress.taken - run.taken_before;
     run.round = std::max<uint64_t>(run.round, std::max<int64_t>(taken, 1));
     run.planned = progress.left && taken >= 0 ? taken + *progress.left : 0;

@@ -5,7 +5,6 @@
 namespace gpuleak::cpython {
 namespace {
 
-constexpr int kStartEvent = 1 << 0, kJumpEvent = 1 << 7;
 // The others are set aside for debuggers, coverage, profilers and optimizers.
 constexpr std::array kFreeTools = {4, 3};
 
@@ -23,9 +22,9 @@ struct Functions {
   void (*drop)(Object);
   void (*clear_error)();
   Object (*main_interpreter)();
-  Object (*this_interpreter)();
-  Object (*first_thread)(Object);
-  Object (*next_thread)(Object);
+  Object (*new_weak_reference)(Object, Object callback);
+  Object (*call)(Object, const Object*, size_t, Object);
+  int (*set_attribute)(Object, const char*, Object);
   int (*add_call)(Object, int (*)(void*), void*, int flags);
   Object none;
 };
@@ -33,12 +32,11 @@ Functions python;
 Listener listener;
 std::atomic<bool> can_watch;
 std::atomic<int> tool;  // 0 until it has been taken
-Object monitoring, disable;
+Object monitoring, disable, real_use_tool_id, forgetter;
 
-// An entry outlives its code object, so it counts only while the code at that address has the same content.
 struct Watched {
-  std::atomic<Object> code;
-  std::atomic<uint64_t> hash;
+  std::atomic<Object> code;  // null once it has been freed
+  Object weak_reference;
 };
 constexpr size_t kMostWatched = 1024, kWays = 4;
 std::array<Watched, kMostWatched> watched;
@@ -68,10 +66,7 @@ Watched* entry_of(Object code) {
   return nullptr;
 }
 
-bool is_instrumented(Object code) {
-  const Watched* entry = can_watch ? entry_of(code) : nullptr;
-  return entry != nullptr && at(code, layout().code_monitoring) != nullptr && entry->hash == hash_of(code);
-}
+bool is_instrumented(Object code) { return can_watch && entry_of(code) != nullptr; }
 
 std::atomic<int32_t>& cost_of(Object code, int head) { return costs[mix(hash_of_address(code), head) % costs.size()]; }
 
@@ -130,39 +125,84 @@ bool succeeded(Object result) {
   return result != nullptr;
 }
 
-bool register_callback(int event, const Method& method) {
-  const Object function = python.new_function(&method, nullptr, nullptr, nullptr);
-  const bool is_registered = function != nullptr && succeeded(python.call_method(monitoring, "register_callback", "iiO",
-                                                                                 tool.load(), event, function));
-  return succeeded(function) && is_registered;
+Object function_of(const Method& method) { return python.new_function(&method, nullptr, nullptr, nullptr); }
+
+bool register_callback(int event, Object function) {
+  return function != nullptr &&
+         succeeded(python.call_method(monitoring, "register_callback", "iiO", tool.load(), event, function));
+}
+
+bool set_events(Object code, int events) {
+  return succeeded(python.call_method(monitoring, "set_local_events", "iOi", tool.load(), code, events));
+}
+
+Object forget_code(Object, const Object* arguments, ptrdiff_t count) {
+  for (Watched& entry : watched)
+    if (count == 1 && entry.weak_reference == arguments[0]) entry.code = nullptr;
+  return answer(true);
+}
+
+// The tool's next user must not be told of our events.
+void give_tool_back() {
+  for (Watched& entry : watched) {
+    if (entry.code.exchange(nullptr) == nullptr) continue;
+    const Object code = python.call(entry.weak_reference, nullptr, 0, nullptr);
+    if (code != nullptr && code != python.none) set_events(code, 0);
+    succeeded(code);
+  }
+  register_callback(kStartEvent, python.none);
+  register_callback(kJumpEvent, python.none);
+  succeeded(python.call_method(monitoring, "free_tool_id", "i", tool.exchange(0)));
+}
+
+// Stands in for sys.monitoring.use_tool_id, which would raise if the program asked for the id that we have.
+Object use_tool_id(Object, const Object* arguments, ptrdiff_t count) {
+  if (count == 2 && tool != 0) {
+    const long wanted = python.to_long(arguments[0]);
+    python.clear_error();
+    if (wanted == tool) give_tool_back();
+  }
+  return python.call(real_use_tool_id, arguments, count, nullptr);
+}
+
+// Once for each time that the interpreter is started.
+bool adopt(Object module) {
+  static const Method kUseToolId{"use_tool_id", use_tool_id, kFastCall, nullptr};
+  static const Method kForget{"gpuleak_forget", forget_code, kFastCall, nullptr};
+  tool = 0;
+  for (Watched& entry : watched) entry.code = entry.weak_reference = nullptr;
+  python.keep(monitoring = module);
+  if ((disable = python.attribute(module, "DISABLE")) == nullptr ||
+      (real_use_tool_id = python.attribute(module, "use_tool_id")) == nullptr ||
+      (forgetter = function_of(kForget)) == nullptr)
+    return succeeded(nullptr);
+  const Object stand_in = function_of(kUseToolId);
+  const bool is_set = stand_in != nullptr && python.set_attribute(module, "use_tool_id", stand_in) == 0;
+  return succeeded(is_set ? stand_in : nullptr);
 }
 
 bool take_tool() {
   static const Method kOnStart{"gpuleak_start", on_start, kFastCall, nullptr};
   static const Method kOnJump{"gpuleak_jump", on_jump, kFastCall, nullptr};
-  monitoring = python.of_sys("monitoring");
-  disable = monitoring != nullptr ? python.attribute(monitoring, "DISABLE") : nullptr;
-  if (disable == nullptr) return succeeded(nullptr);
-  python.keep(monitoring);
   for (const int id : kFreeTools) {
     if (!succeeded(python.call_method(monitoring, "use_tool_id", "is", id, "gpuleak"))) continue;
     tool = id;
-    return register_callback(kStartEvent, kOnStart) && register_callback(kJumpEvent, kOnJump);
+    if (register_callback(kStartEvent, function_of(kOnStart)) && register_callback(kJumpEvent, function_of(kOnJump)))
+      return true;
+    break;
   }
-  return false;
+  return succeeded(nullptr);
 }
 
 void watch(Counts& all, Object code) {
-  if (is_instrumented(code)) return;
-  Watched* entry = entry_of(code);
-  for (Watched& way : ways_of(code))
-    if (entry == nullptr && way.code == nullptr) entry = &way;
-  if (entry == nullptr || !succeeded(python.call_method(monitoring, "set_local_events", "iOi", tool.load(), code,
-                                                        kStartEvent | kJumpEvent)))
-    return;
-  Calls& calls = all.calls[entry - watched.data()];
+  const auto ways = ways_of(code);
+  const auto entry = std::ranges::find_if(ways, [](const Watched& way) { return way.code == nullptr; });
+  if (is_instrumented(code) || entry == ways.end()) return;
+  python.drop(std::exchange(entry->weak_reference, python.new_weak_reference(code, forgetter)));
+  if (entry->weak_reference == nullptr) return python.clear_error();
+  if (!set_events(code, kStartEvent | kJumpEvent)) return;
+  Calls& calls = all.calls[&*entry - watched.data()];
   calls.count = calls.due = calls.key = 0;
-  entry->hash = hash_of(code);
   entry->code = code;
 }
 
@@ -176,7 +216,8 @@ int watch_wanted(void*) {
   const OwnWork own_work;
   Counts* all = counts.get();
   if (all == nullptr || !can_watch || is_python_shutting_down()) return 0;
-  if (tool == 0 && !take_tool()) can_watch = false;
+  const Object module = python.of_sys("monitoring");
+  can_watch = module != nullptr && (module == monitoring || adopt(module)) && (tool != 0 || take_tool());
   if (can_watch) watch_wanted_in(*all, PythonWalker());
   for (auto& code : all->wanted) code = nullptr;
   all->is_asking = false;
@@ -200,6 +241,9 @@ void prepare_to_watch(const Module& interpreter, const Listener& new_listener) {
   find(python.clear_error, "PyErr_Clear");
   find(python.main_interpreter, "PyInterpreterState_Main");
   find(python.add_call, "_PyEval_AddPendingCall");
+  find(python.new_weak_reference, "PyWeakref_NewRef");
+  find(python.call, "PyObject_Vectorcall");
+  find(python.set_attribute, "PyObject_SetAttrString");
   find(python.none, "_Py_NoneStruct");
   listener = new_listener;
   can_watch = has_all;
@@ -218,17 +262,18 @@ bool ask_to_watch(Object code) {
   return true;
 }
 
-bool is_watched(Object code, int head) {
-  return can_watch && entry_of(code) != nullptr && cost_of(code, head).load(std::memory_order_relaxed) < kMostCost;
-}
+bool is_too_costly(Object code, int head) { return cost_of(code, head).load(std::memory_order_relaxed) >= kMostCost; }
+
+bool is_watched(Object code, int head) { return is_instrumented(code) && !is_too_costly(code, head); }
 
 void excuse_cost(Object code, int head) {
   if (is_watched(code, head)) can_afford(code, head, -std::min(kExcusedByLook, cost_of(code, head).load()));
 }
 
 std::optional<uint64_t> take_calls(Object code, uint64_t key, uint64_t step) {
-  if (!is_instrumented(code) || counts.get() == nullptr) return std::nullopt;
-  Calls& calls = counts.get()->calls[entry_of(code) - watched.data()];
+  const Watched* entry = can_watch ? entry_of(code) : nullptr;
+  if (entry == nullptr || counts.get() == nullptr) return std::nullopt;
+  Calls& calls = counts.get()->calls[entry - watched.data()];
   calls.key = key;
   calls.due = step;
   const uint64_t count = calls.count.exchange(0);
@@ -236,7 +281,7 @@ std::optional<uint64_t> take_calls(Object code, uint64_t key, uint64_t step) {
 }
 
 void take_all_calls(void (*add)(uint64_t key, uint64_t calls)) {
-  if (tool == 0 || counts.get() == nullptr) return;
+  if (monitoring == nullptr || counts.get() == nullptr) return;
   for (Calls& calls : counts.get()->calls)
     if (calls.key != 0 && calls.count != 0) add(calls.key, calls.count.exchange(0));
 }

@@ -22,6 +22,7 @@ bool ask_to_watch(Object code);
 // `head` is a loop's, or -1 for the calls of the code. Each event costs time, so those that are many beside the looks
 // at their loop are switched off for good.
 bool is_watched(Object code, int head);
+bool is_too_costly(Object code, int head);
 void excuse_cost(Object code, int head);
 
 // The calls by a library since this was last asked. After `step` more, the caller's next allocation is looked at.

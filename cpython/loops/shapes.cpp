@@ -46,7 +46,7 @@ int previous(Instructions all, int place) {
 int32_t origin_of(Object code, Instructions all, int head) {
   const PythonLayout& layout = *python_runtime.layout;
   const int call = previous(all, previous(all, head));
-  if (call < 0 || all[call].role != Role::call || all[call].argument < 2) return 0;
+  if (layout.minor <= 11 || call < 0 || all[call].role != Role::call || all[call].argument < 2) return 0;
   // The last instruction to begin with no argument on the stack is the first of the first argument's.
   const int depth = all[call].depth - all[call].argument;
   int first = call;
@@ -75,18 +75,18 @@ void find_extent(Instructions all, LoopShape& loop, int exit) {
     loop.first_line = std::min(loop.first_line, instruction.line);
     loop.last_line = std::max(loop.last_line, instruction.line);
   }
-  // The body goes on for as long as its lines do. What has those lines after that is its handlers.
   const auto is_within = [&](int place) {
     return all[place].line >= loop.first_line && all[place].line <= loop.last_line;
   };
+  // From 3.12 handlers come after the function's last instruction that is reached without an exception.
   loop.end = loop.head + 1;
   for (int place = loop.head; place < exit; ++place) {
     if (all[place].leads_back) loop.end = place + 1;
-    if (!loop.is_for && all[place].line != 0 && !is_within(place) && all[place].line < loop.first_line) break;
-    if (!loop.is_for && all[place].line > loop.last_line && all[place].role == Role::stop && loop.end > loop.head + 1 &&
-        jumps_back(all, loop.end - 1))
-      break;
+    const bool has_left = all[place].line != 0 && !is_within(place) && jumps_back(all, previous(all, loop.end));
+    if (!loop.is_for && has_left && all[place].role == Role::stop) break;
   }
+  // The body's last jump may have caches.
+  while (loop.end < exit && !is_instruction(all[loop.end])) ++loop.end;
   for (int place = loop.end; place < std::ssize(all); ++place) {
     if (!is_within(place) || all[place].line == loop.first_line) continue;
     if (loop.cold_end == 0) loop.cold_begin = place;
@@ -109,7 +109,8 @@ LoopShape shape_of_loop(Object code, Instructions all, int head) {
     if (!from.leads_back) continue;
     yields += from.role == Role::yield ? 1 : 0;
     const bool is_branch = from.next != kNowhere && from.target != kNowhere;
-    if (is_branch && place != test && loop.has_in_body(place))
+    const bool is_own_test = loop.is_for ? place == test : from.line == loop.first_line;
+    if (is_branch && !is_own_test && loop.has_in_body(place))
       loop.can_break |= !all[from.next].leads_back || !all[from.target].leads_back;
   }
   // From 3.10 to 3.13 all that is left of `while True:` is an instruction that does nothing, just before the loop.
@@ -156,12 +157,15 @@ CodeShape describe(const PythonLayout& layout, Object code, uint64_t key) {
   const std::string_view file(room.data(), read_text(layout, at(code, layout.code_file)).to_utf8(room));
   const PythonText text = read_text(layout, at(code, layout.code_name));
   const std::string_view name(text.data, text.length);
+  const bool is_top_level = name == "<module>" || name.starts_with("<cell line"), is_cell = is_file_of_cell(file);
+  // What a library compiles for a class, such as a dataclass's methods, has a file name like <string>.
+  const bool is_users = !is_library_path(file), is_generated = file.starts_with("<") && file != "<stdin>";
   return {.key = key,
-          .first_line = at<uint32_t>(code, layout.code_first_line),
-          .is_users = !is_library_path(file),
+          .cell = is_cell && is_top_level ? hash_bytes(file.data(), file.size()) : 0,
+          .first_line = is_top_level ? 1 : at<uint32_t>(code, layout.code_first_line),
+          .is_users = is_users,
           .is_of_import = file.starts_with("<frozen importlib"),
-          .is_top_level = name == "<module>" || name.starts_with("<cell line"),
-          .is_cell = is_file_of_cell(file),
+          .can_be_handler = is_cell || (is_users && !is_top_level && !is_generated),
           .can_suspend = (at<uint32_t>(code, layout.code_flags) & kCodeCanSuspend) != 0};
 }
 

@@ -17,7 +17,7 @@ struct LoopShape {
   int32_t cold_begin, cold_end;  // its `except` blocks, which from 3.12 are at the end of the code
   uint32_t first_line, last_line;
   int32_t slot;    // of a `for`'s iterator among the frame's variables and values, or kUnknown
-  int32_t origin;  // the first value if it is over a range or a count: 0 unless the call says otherwise, or kUnknown
+  int32_t origin;  // the first value if it is over a range: 0 unless the call says otherwise, or kUnknown
   bool is_for;
   bool tests_first;  // so its last backward jump begins no iteration
   bool can_break;    // or return
@@ -29,11 +29,12 @@ struct LoopShape {
 };
 
 struct CodeShape {
-  uint64_t key;  // by content
+  uint64_t key;   // by content
+  uint64_t cell;  // for a statement of a notebook's cell, a hash of the cell's file name
   uint32_t first_loop;
   uint32_t first_line;
   uint16_t loop_count;
-  bool is_users, is_of_import, is_top_level, is_cell, can_suspend;
+  bool is_users, is_of_import, can_be_handler, can_suspend;
 };
 
 // A bounded cache, for one thread at a time. Zeroed memory is an empty one.

@@ -16,6 +16,11 @@ HEADER = (ROOT / "cpython/layout.h").read_text()
 FOR_TRACEBACKS, FOR_WALKS = (re.findall(r"^  int (\w+) =", part, re.M) for part in HEADER.split("struct ObjectLayout"))
 CONSTANTS = sorted(set(re.findall(r"\b(k[A-Z]\w+) = ", HEADER)) - {"kAbsent", "kPythonLayouts"})
 READ_LIVE = ["kDequeLimit", "kCacheDict", "kCacheLimit", "kArrayRank", "kArraySizes", "kArrayBase", "kArenaBefore310"]
+READ_LIVE += ["kOldKeysSize", "kOldKeysCount", "kOldKeysIndices", "kOldKeysEntry"]
+READ_LIVE += ["kIteratorIndex", "kIteratorSequence", "kRangeStart", "kRangeStep", "kTableIteratorSize", "kCountStep"]
+READ_LIVE += ["kDictIteratorLeft", "kSetIteratorLeft", "kZipIterators", "kMapIterators"]
+READ_LIVE += ["kSliceIterator", "kSliceStop", "kSliceStep", "kSliceTaken"]
+FIELDS_READ_LIVE = {"slots_of_for", "range_length"}
 LIVE_OBJECTS = """
 import collections, ctypes, functools, gc, json, sys
 at = json.loads(sys.argv[1])
@@ -24,6 +29,12 @@ queue, cached = collections.deque([1, 2, 3], maxlen=77), functools.lru_cache(55)
 cached(-4)
 assert (word(queue, "kSize"), word(queue, "kDequeLimit"), word(cached, "kCacheLimit")) == (3, 77, 55)
 assert list(ctypes.cast(word(cached, "kCacheDict"), ctypes.py_object).value) == [-4]
+if sys.version_info < (3, 11):
+    table = {"first": 1, "second": 2}
+    keys = word(table, "kDictKeys")
+    in_keys = lambda offset: ctypes.c_int64.from_address(keys + offset).value
+    assert (in_keys(at["kOldKeysSize"]), in_keys(at["kOldKeysCount"])) == (8, 2)
+    assert in_keys(at["kOldKeysIndices"] + 8 + at["kOldKeysEntry"] + 8) == id(list(table)[1])
 sys._debugmallocstats()
 """
 
@@ -54,7 +65,9 @@ def test_the_offsets_are_those_of_the_headers(tmp_path, version):
     assert found.pop("generations_end", 0) < table["generations_reach"]
     assert [(name, value, table[name]) for name, value in theirs if name in found and table[name] != value] == []
     fields = FOR_TRACEBACKS + ([] if version in FREE_THREADED else FOR_WALKS)
-    assert {name for name in fields if table[name] != ABSENT} - {"generations_reach"} == found.keys() & set(fields)
+    assert {name for name in fields if table[name] != ABSENT} - {"generations_reach"} == (
+        found.keys() & set(fields) | FIELDS_READ_LIVE
+    )
 
 
 def test_no_constant_goes_unchecked():
@@ -69,6 +82,19 @@ def test_the_private_structures_are_those_of_live_objects(tmp_path, version):
     assert done.returncode == 0, done.stderr
     assert f"Small block threshold = {table['kLargestInArena']}," in done.stderr
     assert f" * {table['kArenaBefore310' if version == '3.9' else 'kArena']} bytes/arena" in done.stderr
+
+
+@pytest.mark.parametrize("version", WITH_GIL + FREE_THREADED)
+def test_the_offsets_in_iterators_are_those_of_live_ones(tmp_path, version):
+    command = [python_of(version), SOURCES / "python/live_iterators.py", json.dumps(ours(version, tmp_path))]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("version", WITH_GIL + FREE_THREADED)
+def test_the_opcodes_are_those_of_the_interpreter(version):
+    row = subprocess.check_output([python_of(version), SOURCES / "python/opcode_table.py"], text=True)
+    assert row in (ROOT / "cpython/loops/opcodes.cpp").read_text()
 
 
 def test_the_offsets_in_an_array_are_numpys(tmp_path):

@@ -5,6 +5,7 @@
 #include <frameobject.h>
 #include <internal/pycore_interp.h>
 #include <internal/pycore_runtime.h>
+#include <stddef.h>
 #include <structmember.h>
 
 #define MINOR PY_MINOR_VERSION
@@ -22,6 +23,7 @@
 #endif
 #if MINOR >= 14
 #include <internal/pycore_interpframe.h>
+#include <internal/pycore_stackref.h>
 #endif
 
 static int lowest_bit_of_kind(void) {
@@ -93,6 +95,44 @@ static void print_frames(void) {
   VALUE(kFirstShimOwner, FRAME_OWNED_BY_CSTACK);
 #elif MINOR >= 14
   VALUE(kFirstShimOwner, FRAME_OWNED_BY_INTERPRETER);
+#endif
+}
+
+static void print_for_loops(void) {
+  FIELD(code_flags, PyCodeObject, co_flags);
+  FIELD(code_literals, PyCodeObject, co_consts);
+  FIELD(tuple_first, PyTupleObject, ob_item);
+  VALUE(kCodeCanSuspend, CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR);
+  VALUE(kFastCall, METH_FASTCALL);
+#if MINOR <= 10
+  FIELD(code_bytes, PyCodeObject, co_code);
+  FIELD(code_local_count, PyCodeObject, co_nlocals);
+  FIELD(code_free_names, PyCodeObject, co_freevars);
+  FIELD(code_cell_names, PyCodeObject, co_cellvars);
+  FIELD(frame_slots, PyFrameObject, f_localsplus);
+  FIELD(generator_frame, PyGenObject, gi_frame);
+#else
+  FIELD(code_slot_names, PyCodeObject, co_localsplusnames);
+  FIELD(code_handlers, PyCodeObject, co_exceptiontable);
+  FIELD(frame_slots, _PyInterpreterFrame, localsplus);
+  FIELD(generator_frame, PyGenObject, gi_iframe);
+  FIELD(generator_state, PyGenObject, gi_frame_state);
+  VALUE(state_finished, FRAME_EXECUTING + 1);
+#endif
+#if MINOR >= 12
+  FIELD(code_monitoring, PyCodeObject, _co_monitoring);
+  FIELD(monitoring_lines, _PyCoMonitoringData, lines);
+  FIELD(monitoring_opcodes, _PyCoMonitoringData, per_instruction_opcodes);
+  VALUE(kStartEvent, 1 << PY_MONITORING_EVENT_PY_START);
+  VALUE(kJumpEvent, 1 << PY_MONITORING_EVENT_JUMP);
+#endif
+#if MINOR >= 15
+  VALUE(kTaggedIntShift, Py_TAGGED_SHIFT);
+#endif
+#ifdef Py_GIL_DISABLED
+  FIELD(object_own_references, PyObject, ob_ref_local);
+  FIELD(object_shared_references, PyObject, ob_ref_shared);
+  VALUE(kSharedReferenceShift, _Py_REF_SHARED_SHIFT);
 #endif
 }
 
@@ -211,6 +251,7 @@ static void print_variables(void) {
 int main(void) {
   print_texts_and_code();
   print_frames();
+  print_for_loops();
 #ifndef Py_GIL_DISABLED
   print_types();
   print_objects();
