@@ -17,24 +17,38 @@ bool jumps_back(Instructions all, int place) {
   return jump.role != Role::quiet_jump_back || all[jump.target].line != jump.line;
 }
 
-// Marks what lies on a path from `head` back to it, and returns whether anything does. A handler's jump back to the
-// code after its `try` closes no such path, because that code does not lead forward to the handler.
-bool mark_cycle(Instructions all, int head, bool avoids_yields = false) {
+// Marks what can be reached from `head` and leads back to it, without passing an instruction before it.
+void mark_paths(Instructions all, int head, bool takes_backward_jumps, bool avoids_yields) {
   for (Instruction& instruction : all) instruction.is_reached = instruction.leads_back = false;
   all[head].is_reached = true;
-  for (int place = head; place < std::ssize(all); ++place) {
-    Instruction& from = all[place];
-    from.is_reached &= !avoids_yields || from.role != Role::yield;
-    for (const int to : {from.next, from.target, from.handler})
-      if (from.is_reached && to > place) all[to].is_reached = true;
+  const auto may_go = [&](int from, int to) { return to > (takes_backward_jumps ? head : from); };
+  for (bool has_changed = true; std::exchange(has_changed, false);) {
+    for (int place = head; place < std::ssize(all); ++place) {
+      const Instruction& from = all[place];
+      if (!from.is_reached || (avoids_yields && from.role == Role::yield)) continue;
+      for (const int to : {from.next, from.target, from.handler})
+        if (may_go(place, to)) has_changed |= !std::exchange(all[to].is_reached, true) && to < place;
+    }
   }
-  for (int place = static_cast<int>(all.size()) - 1; place >= head; --place) {
-    Instruction& from = all[place];
-    if (!from.is_reached) continue;
-    from.leads_back = from.target == head && jumps_back(all, place);
-    for (const int to : {from.next, from.target, from.handler}) from.leads_back |= to > place && all[to].leads_back;
+  for (bool has_changed = true; std::exchange(has_changed, false);) {
+    for (int place = static_cast<int>(all.size()) - 1; place >= head; --place) {
+      Instruction& from = all[place];
+      if (!from.is_reached || from.leads_back || (avoids_yields && from.role == Role::yield)) continue;
+      from.leads_back = from.target == head && jumps_back(all, place);
+      for (const int to : {from.next, from.target, from.handler})
+        from.leads_back |= may_go(place, to) && all[to].leads_back;
+      has_changed |= from.leads_back && takes_backward_jumps;
+    }
   }
-  return all[head].leads_back;
+}
+
+// Returns whether a loop begins at `head`, and then marks its instructions. From 3.12 a handler jumps back to the code
+// after its `try`. That is no loop, because that code does not lead forward to the handler.
+bool mark_loop(Instructions all, int head) {
+  mark_paths(all, head, false, false);
+  if (!all[head].leads_back) return false;
+  mark_paths(all, head, true, false);
+  return true;
 }
 
 int previous(Instructions all, int place) {
@@ -94,7 +108,7 @@ void find_extent(Instructions all, LoopShape& loop, int exit) {
   }
 }
 
-// The cycle through `head` is marked.
+// Its instructions are marked.
 LoopShape shape_of_loop(Object code, Instructions all, int head) {
   const PythonLayout& layout = *python_runtime.layout;
   int test = head;
@@ -123,7 +137,10 @@ LoopShape shape_of_loop(Object code, Instructions all, int head) {
     loop.slot = count_variables(layout, code) + all[test].depth - layout.slots_of_for;
     loop.origin = origin_of(code, all, head);
   }
-  loop.yields_once = yields == 1 && !mark_cycle(all, head, true);
+  if (yields == 1) {
+    mark_paths(all, head, true, true);
+    loop.yields_once = !all[head].leads_back;
+  }
   return loop;
 }
 
@@ -134,7 +151,7 @@ size_t find_loops(Object code, Instructions all, std::span<LoopShape> room) {
     for (int place = head + 1; place < std::ssize(all); ++place)
       if (all[place].target > head && jumps_back(all, place)) next_head = std::min(next_head, all[place].target);
     if ((head = next_head) == INT32_MAX) break;
-    if (!mark_cycle(all, head)) continue;
+    if (!mark_loop(all, head)) continue;
     const LoopShape loop = shape_of_loop(code, all, head);
     if (loop.last_line == 0) continue;
     LoopShape* last = count != 0 ? &room[count - 1] : nullptr;
