@@ -60,9 +60,9 @@ class WalkBudget {
 
   // It is released ever more slowly, so that a short job has its walks and a longer one has some left.
   uint64_t allowance(uint64_t now) const {
-    constexpr double kFirstGap = 0.1e9, kLastGap = 40e9;
+    constexpr double kFirstGap = 0.1e9, kLastGap = 40e9, kFirstShare = 0.05;
     const auto since = static_cast<double>(first_walk_ == 0 ? 0 : now - std::min(now, first_walk_));
-    const double share = std::min(1.0, std::log1p(since / kFirstGap) / std::log1p(kLastGap / kFirstGap));
+    const double share = std::clamp(std::log1p(since / kFirstGap) / std::log1p(kLastGap / kFirstGap), kFirstShare, 1.0);
     return std::max(static_cast<uint64_t>(share * kFirstMinute), now / kParts);
   }
 

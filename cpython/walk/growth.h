@@ -23,11 +23,19 @@ class Growth {
     rising_steps_ = level > step_level_.exchange(level) ? std::min(rising_steps_ + 1, 2) : 0;
   }
 
+  // Whether it is well above both its record and the window's start, so that a short and steep climb has windows too.
+  bool has_stepped_up(int64_t least) const {
+    const int64_t step = std::max(least / kParts, grown_.load(std::memory_order_relaxed) / (kParts * kParts));
+    return live_.load(std::memory_order_relaxed) >= step_from_.load(std::memory_order_relaxed) + step;
+  }
+
   // The rest is for one thread at a time. A window stands for its lowest level, and only a record counts as a rise, so
   // neither temporaries nor the same climb in each step do.
   void end_window(bool is_set_up) {
     const int64_t level = least_.exchange(live_);
     recent_high_ = std::max(recent_high_, level);
+    step_from_ = std::max(high_, live_.load());
+    grown_ = high_ - origin_;
     if (level <= high_) return;
     if (is_set_up) {
       origin_ += level - high_;
@@ -69,7 +77,7 @@ class Growth {
  private:
   static constexpr int kParts = 4;
 
-  std::atomic<int64_t> live_, least_, step_level_;
+  std::atomic<int64_t> live_, least_, step_level_, step_from_, grown_;
   int64_t origin_, mark_, high_, recent_high_, reached_;  // the mark is the record at the last walk
   int earlier_rises_;
   std::atomic<int> rises_, walks_, rising_steps_;

@@ -4,6 +4,7 @@
 
 #include "cpython/walk/container_watch.h"
 #include "cpython/walk/edge_names.h"
+#include "cpython/walk/queues.h"
 #include "cpython/walk/spelling.h"
 #include "runtime/record/recorder.h"
 
@@ -128,6 +129,14 @@ class Paths {
     return found;
   }
 
+  std::optional<uint64_t> limit_from_owner(NodeId container) {
+    if (root_of(container) != nullptr) return std::nullopt;
+    const NodeId parent = nodes_[container].parent;
+    if (is_root_of(parent, Edge::function) || is_root_of(parent, Edge::module)) return std::nullopt;
+    const bool is_in_dict = root_of(parent) == nullptr && is_namespace(parent);
+    return limit_of_queue(nodes_[is_in_dict ? nodes_[parent].parent : parent].object, nodes_[container].object);
+  }
+
   void describe(StepRecord& step, Kind kind, NodeId id) {
     constexpr uint64_t kViewIsSmallerBy = 2;
     const auto [object, parent, its_step] = nodes_[id];
@@ -136,7 +145,7 @@ class Paths {
       step.traits |= kContainer;
       step.address = reinterpret_cast<uintptr_t>(kind == Kind::lru_cache ? dict_of_cache(object) : object);
       step.length = length_of(object, kind);
-      step.limit = limit_of(object, kind).value_or(StepRecord::kNoLimit);
+      step.limit = limit_of(object, kind).value_or(limit_from_owner(id).value_or(StepRecord::kNoLimit));
     }
     if (const Root* root = root_of(id)) {
       step.traits |= root->is_library ? kInLibrary : 0;

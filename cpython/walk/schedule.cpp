@@ -22,7 +22,9 @@ namespace {
 
 using cpython::api;
 
-constexpr uint64_t kSecond = 1'000'000'000, kShortestWindow = 20'000'000, kLongestWindow = kSecond;
+constexpr uint64_t kSecond = 1'000'000'000;
+// In events. A window also ends once something has grown by a step.
+constexpr uint64_t kShortestWindow = 256, kLongestWindow = 1 << 16, kWindowsInRun = 64;
 constexpr uint64_t kPatienceWithMainThread = 40'000'000, kTimeToStart = 10'000'000;
 constexpr int64_t kLeastBytes = 512 << 10, kLeastObjects = 4;
 
@@ -34,8 +36,8 @@ struct Schedule {
   WalkBudget budget;
   Scope scope;
   std::array<cpython::Object, 4> library_modules;  // that held the most at the last whole walk
-  std::atomic<uint64_t> window_ends, asked_at;
-  uint64_t records_expire;
+  std::atomic<uint64_t> events, window_ends, asked_at;
+  uint64_t windows, records_expire;
   std::atomic<bool> is_after_failure, is_call_pending, has_thread, is_thread_entering;
 };
 constinit FreshInEachProcess<Schedule> schedules;
@@ -213,11 +215,12 @@ Scope scope_that_is_due(Schedule& schedule, uint64_t now) {
 void decide(Schedule& schedule, uint64_t now) {
   if (Stage idle = Stage::idle; !is_in_python() || !schedule.stage.compare_exchange_strong(idle, Stage::deciding))
     return;
-  schedule.window_ends = now + std::clamp(now / 512, kShortestWindow, kLongestWindow);
+  constexpr uint64_t kWindowsOfRecord = 50;
+  schedule.window_ends = schedule.events + std::clamp(schedule.events / kWindowsInRun, kShortestWindow, kLongestWindow);
   for (Growth* growth : {&schedule.heap_bytes, &schedule.objects, &schedule.tensor_bytes})
     growth->end_window(this_thread.is_importing);
-  if (now >= schedule.records_expire) {
-    schedule.records_expire = now + std::max(kSecond, now / 8);
+  if (++schedule.windows >= schedule.records_expire) {
+    schedule.records_expire = schedule.windows + std::max(kWindowsOfRecord, schedule.windows / 8);
     schedule.heap_bytes.forget_old_record(kLeastBytes);
     schedule.tensor_bytes.forget_old_record(kLeastBytes);
     schedule.objects.forget_old_record(kLeastObjects);
@@ -247,13 +250,22 @@ void count(Schedule& schedule, const Event& event) {
     remember_wrappers(event.stack);
 }
 
+// Threads may lose each other's counts, which only makes a window longer.
+bool has_window_ended(Schedule& schedule) {
+  const uint64_t events = schedule.events.load(std::memory_order_relaxed) + 1;
+  schedule.events.store(events, std::memory_order_relaxed);
+  return events >= schedule.window_ends.load(std::memory_order_relaxed) ||
+         schedule.heap_bytes.has_stepped_up(kLeastBytes) || schedule.tensor_bytes.has_stepped_up(kLeastBytes) ||
+         schedule.objects.has_stepped_up(kLeastObjects);
+}
+
 void observe_event(const Event& event) {
   Schedule* schedule = schedules.get();
   if (schedule == nullptr || this_thread.is_ours) return;
   count(*schedule, event);
   const bool has_failed = event.op == Op::failed_allocation;
   if (has_failed) schedule->is_after_failure = true;
-  if (has_failed || event.time >= schedule->window_ends.load(std::memory_order_relaxed)) decide(*schedule, event.time);
+  if (has_failed || has_window_ended(*schedule)) decide(*schedule, age());
   if (has_failed && syscall(SYS_gettid) != getpid()) schedule->asked_at = 0;
   if (has_failed ||
       (event.op == Op::acquire && traits(event.resource).domain != Domain::host && event.resource != Resource::thread))
