@@ -2,6 +2,7 @@
 
 #include "cpython/cells.h"
 #include "cpython/frames.h"
+#include "cpython/objects.h"
 #include "cpython/walk/spelling.h"
 #include "runtime/record/recorder.h"
 
@@ -18,6 +19,8 @@ void append_frame(const PythonFrame& frame, PageVector<FrameRecord>& frames, Pag
     text.resize(sizeof(FunctionRecord));
     if (!frame.append_names(text)) return;
     ask_for_cells_if_of_notebook(text.begin() + sizeof(FunctionRecord));
+    // A line of the user's that is met for the first time may be in a loop that has just begun.
+    if (!cpython::is_library_path(text.begin() + sizeof(FunctionRecord))) this_thread.loop_pace.stacks_to_skip = 0;
     remember_spelling_of(frame);
     function = define_by_content(RecordType::function, std::as_writable_bytes(std::span(text.begin(), text.size())));
     known.remember(hash, function);

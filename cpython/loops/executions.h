@@ -22,8 +22,9 @@ struct Execution {
   uint64_t longest_gap;       // in iterations, between two looks
   uint32_t last_look, looks;  // that found it further on
   bool is_handler, can_suspend;
-  bool is_read;      // from its iterator
-  bool was_told;     // of a jump; this outlasts its code object
+  bool is_read;   // from its iterator
+  bool was_told;  // of a jump; this outlasts its code object
+  bool is_prepared_for_end;
   bool is_over;      // sys.monitoring told of something that cannot happen during it
   bool owes_an_end;  // an event has said that it is going on
 };

@@ -114,6 +114,7 @@ void start_counts_in_child() {
   if (is_in_own_work() || !PythonWalker().has_frames()) return;
   const OwnWork own_work;
   this_thread.loop_pace = {};
+  forget_parents_ranges();
   const Turn turn;
   if (ThreadLoops* own = turn ? enrol(turn) : nullptr) look_at_loops(turn->tables, *own, Occasion::fork, 0);
 }

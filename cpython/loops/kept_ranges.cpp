@@ -55,6 +55,16 @@ bool keep_range(Peek& peek, Object iterator) {
   return true;
 }
 
+// Only a reference that is not the last can be dropped here. No other thread is left to race with.
+void forget_parents_ranges() {
+  for (Entry& entry : entries) {
+    const Object iterator = entry.iterator;
+    entry.is_spent = iterator != nullptr && references_to(iterator) == 1;
+    if (iterator != nullptr && !entry.is_spent) drop(entry.iterator.exchange(nullptr));
+  }
+  is_call_pending = false;
+}
+
 uint64_t let_go_of_range(Object iterator) {
   const auto taken = at<uint64_t>(iterator, kIteratorIndex);
   for (Entry& entry : entries)

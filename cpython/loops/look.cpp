@@ -15,6 +15,9 @@ namespace {
 
 // A library's loop is followed only beneath fewer than so many that have gone round.
 constexpr int kMostLoopsAbove = 4, kMostLoopsAboveWatched = 2;
+// A loop is minor beneath one that has gone round so often, which is then the better measure of the work. For a loop of
+// the user's, that one must be the user's too: an event loop says nothing of a task's progress.
+constexpr uint64_t kRoundsAboveLibrarys = 32, kRoundsAboveUsers = 256;
 
 bool is_told_of(const Execution& run) {
   return !run.is_handler && is_watched(run.code, run.shape.head) && is_watched(run.code, run.shape.second_head);
@@ -77,7 +80,6 @@ class Look {
   struct Seen {
     Execution* run;
     uint8_t depth;
-    bool is_minor;
   };
   static constexpr int32_t kWholeFunction = -1;
 
@@ -179,8 +181,17 @@ class Look {
     if (occasion_ == Occasion::fork) total.count = total.unwritten = total.doubt = 0;
     run.last_look = thread_.looks;
     run.looks += iterations != 0 ? 1 : 0;
-    seen_[seen_count_++] = {&run, static_cast<uint8_t>(depth), !tables_.codes[depth].is_users && loops_above_ != 0};
+    seen_[seen_count_++] = {&run, static_cast<uint8_t>(depth)};
+    total.is_minor = !run.is_handler && is_minor(depth);
     loops_above_ += total.count >= 2 ? 1 : 0;
+    most_rounds_above_ = std::max(most_rounds_above_, total.count);
+    if (tables_.codes[depth].is_users && !run.is_handler)
+      users_rounds_above_ = std::max(users_rounds_above_, total.count);
+  }
+
+  bool is_minor(size_t depth) const {
+    return tables_.codes[depth].is_users ? users_rounds_above_ >= kRoundsAboveUsers
+                                         : most_rounds_above_ >= kRoundsAboveLibrarys;
   }
 
   void visit_handler(size_t depth) {
@@ -198,6 +209,7 @@ class Look {
       total.doubt += calls;
       if (occasion_ != Occasion::fork) ask_to_watch(place.code);
     }
+    widest_gap_ = std::max(widest_gap_, calls);
     see(*run, depth, total, calls);
   }
 
@@ -232,7 +244,7 @@ class Look {
     LoopTotal& total = tables_.totals.of(key);
     const uint64_t before = run->round;
     if (progress) {
-      if (!run->is_read && tables_.codes[depth].is_users) prepare_for_end(*run, *progress);
+      if (tables_.codes[depth].is_users && !is_minor(depth)) prepare_for_end(*run, *progress);
       take_from_iterator(*run, *progress);
     } else if (!run->is_read) {
       count_without_iterator(*run, depth, total);
@@ -240,10 +252,11 @@ class Look {
     const uint64_t gap = run->round - before;
     run->longest_gap = std::max(run->longest_gap, gap);
     run->jumps = std::max(run->jumps, run->round - 1);
-    // Whole executions may have passed unseen.
-    if (is_new && outer_gap_ > 1 && !is_told_of(*run))
-      total.doubt += (outer_gap_ - 1) * std::max(run->round, run->planned);
-    if (occasion_ == Occasion::allocation && !run->is_read) {
+    // A loop that is run again and again may have had whole executions that were not seen.
+    if (is_new && total.count != 0 && widest_gap_ > 1 && !is_told_of(*run))
+      total.doubt += (widest_gap_ - 1) * std::max(run->round, run->planned);
+    widest_gap_ = std::max(widest_gap_, gap);
+    if (occasion_ == Occasion::allocation && !run->is_read && !is_minor(depth)) {
       excuse_cost(place.code, loop.head);
       excuse_cost(place.code, loop.second_head);
     }
@@ -272,7 +285,7 @@ class Look {
   // The last iterations of a short loop, or of one that breaks off, may have no look.
   void prepare_for_end(Execution& run, const Progress& progress) {
     constexpr int64_t kShortLoop = 4096;
-    if (occasion_ != Occasion::allocation) return;
+    if (occasion_ != Occasion::allocation || std::exchange(run.is_prepared_for_end, true)) return;
     if (keep_range(peek_, progress.iterator)) run.kept_range = progress.iterator;
     if (run.shape.can_break || progress.left.value_or(0) <= kShortLoop) ask_to_watch(run.code);
   }
@@ -298,7 +311,8 @@ class Look {
       run.round = std::max<uint64_t>({run.round, run.jumps + (is_testing ? 0 : 1), 1});
       return;
     }
-    const bool is_worth_watching = tables_.codes[depth].is_users || loops_above_ < kMostLoopsAboveWatched;
+    const bool is_worth_watching =
+        !is_minor(depth) && (tables_.codes[depth].is_users || loops_above_ < kMostLoopsAboveWatched);
     const bool will_be_told = is_worth_watching && occasion_ != Occasion::fork && ask_to_watch(place.code);
     const bool has_moved = went_round(depth, run.shape.head) && (has_fallen_ || !will_be_told);
     total.doubt += has_moved && run.round != 0 ? 2 : 0;
@@ -327,7 +341,6 @@ class Look {
     Execution& run = *seen.run;
     const CodeShape& code = tables_.codes[seen.depth];
     LoopTotal& total = tables_.totals.of(run.key);
-    total.is_minor = seen.is_minor && (total.stack == 0 || total.is_minor);
     // A loop that was met only by its jumps may enclose no allocation.
     const bool is_wanted =
         total.stack != 0 || (occasion_ == Occasion::allocation && (code.is_users || total.count >= 2));
@@ -363,6 +376,8 @@ class Look {
   bool has_fallen_ = false;
   uint64_t outer_gap_ = 0;  // how far the loop around the one being visited has moved
   int loops_above_ = 0;     // that have gone round
+  uint64_t most_rounds_above_ = 0, users_rounds_above_ = 0;
+  uint64_t widest_gap_ = 0;  // of all the loops above
   std::array<Seen, std::tuple_size_v<decltype(ThreadLoops::executions)>> seen_;
   size_t seen_count_ = 0;
 };

@@ -16,7 +16,7 @@ struct LoopTotal {
   uint64_t written_at;  // the process's sequence number
   uint32_t last_line;
   LoopKind kind;
-  bool is_minor;  // a library's, beneath another loop
+  bool is_minor;  // it is beneath a loop that has gone round many times
 
   void add(uint64_t iterations) {
     count += iterations;

@@ -185,15 +185,13 @@ uint64_t define_stack_of_loop(FrameRange range, uint32_t first_line) {
   ProcessState& state = *process_state();
   const uint64_t hash = mix(python.hash, stack_generation());
   uint64_t id = state.recent_stack_ids.find(hash);
-  LoopPace& pace = this_thread.loop_pace;
   if (id == 0) {
-    if ((id = state.stack_ids.find(hash)) == 0 && (id = describe_stack(call, real)) != 0) {
+    if ((id = state.stack_ids.find(hash)) == 0 && (id = describe_stack(call, real)) != 0)
       state.stack_ids.remember(hash, id);
-      pace.stacks_to_skip = 0;  // it may be the first of a loop
-    }
     if (recurrence == Recurrence::likely) state.recent_stack_ids.remember(hash, id);
   }
   if (this_thread.has_python_frames) state.latest_python_stack.store(id, std::memory_order_relaxed);
+  LoopPace& pace = this_thread.loop_pace;
   if (language != nullptr && (pace.stacks_to_skip-- == 0 || hash == pace.first_of_iteration))
     language->follow_loops_at(hash);
   return id;
