@@ -97,9 +97,11 @@ Listener::Jump count_jump(const char* frame, Object code, int target) {
   if (!turn || (own = enrol(turn)) == nullptr) return Listener::Jump::needed_a_look;
   const auto loops = turn->tables.shapes.loops_of(turn->tables.shapes.of(code));
   if (std::ranges::none_of(loops, [target](const LoopShape& loop) { return loop.begins_at(target); }))
-    return Listener::Jump::of_no_loop;
+    return Listener::Jump::unwanted;
   own->jump_target = target;
   look_at_loops(turn->tables, *own, Occasion::jump, 0);
+  const Execution* run = find_loop(*own, frame, code, target);
+  if (run == nullptr || turn->tables.totals.of(run->key).is_minor) return Listener::Jump::unwanted;
   this_thread.loop_pace.stacks_to_skip = 0;
   return Listener::Jump::needed_a_look;
 }

@@ -115,8 +115,8 @@ Object on_jump(Object, const Object* arguments, ptrdiff_t count) {
   const auto target = static_cast<int>(python.to_long(arguments[2]) / 2);
   if (2L * target > python.to_long(arguments[1])) return answer(false);
   const Listener::Jump jump = listener.jumps_back(own.address(), own.code(), target);
-  return answer(jump != Listener::Jump::of_no_loop &&
-                can_afford(own.code(), target, jump == Listener::Jump::counted ? 1 : kCostOfLook));
+  const int32_t cost = jump == Listener::Jump::counted ? 1 : jump == Listener::Jump::unwanted ? kMostCost : kCostOfLook;
+  return answer(can_afford(own.code(), target, cost));
 }
 
 // Drops the result of a call, and any exception.

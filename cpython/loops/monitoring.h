@@ -10,7 +10,7 @@ namespace gpuleak::cpython {
 
 // These run on the thread concerned, between two instructions.
 struct Listener {
-  enum class Jump : uint8_t { counted, needed_a_look, of_no_loop };
+  enum class Jump : uint8_t { counted, needed_a_look, unwanted };
   Jump (*jumps_back)(const char* frame, Object code, int target);
   void (*starts)(const char* frame);
 };
