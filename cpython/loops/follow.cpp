@@ -59,13 +59,14 @@ ThreadLoops* enrol(const Turn& turn) {
   return &*free;
 }
 
-// Each stack is looked at after a new loop is met, and then ever fewer: about one in each 1/256 of those since. While a
+// Each stack is looked at after a new loop is met, and then ever fewer: about one in each 1/128 of those since. While a
 // loop is young its iterations are not missed all the same, because the stack that began the last one is looked at too.
 void set_pace(ThreadLoops& own, const Sighting& sighting, uint64_t stack_hash) {
-  constexpr uint64_t kParts = 256, kMostSkipped = 1024;
+  constexpr uint64_t kParts = 128, kMostSkipped = 1024, kSkippedInLibrary = 8;
   constexpr uint32_t kMostFalseStarts = 4;
   LoopPace& pace = this_thread.loop_pace;
   own.stacks_seen = sighting.has_new_loop ? 0 : own.stacks_seen + own.stacks_to_skip + 1;
+  if (sighting.has_new_library_loop) own.stacks_seen = std::min(own.stacks_seen, kSkippedInLibrary * kParts);
   pace.stacks_to_skip = own.stacks_to_skip = std::min(own.stacks_seen / kParts, kMostSkipped);
   if (sighting.has_begun_iteration) {
     pace.first_of_iteration = stack_hash;

@@ -182,23 +182,23 @@ class Look {
     run.last_look = thread_.looks;
     run.looks += iterations != 0 ? 1 : 0;
     seen_[seen_count_++] = {&run, static_cast<uint8_t>(depth)};
-    total.is_minor = !run.is_handler && is_minor(depth);
+    total.is_minor = !run.is_handler && is_minor(depth, total);
     loops_above_ += total.count >= 2 ? 1 : 0;
     most_rounds_above_ = std::max(most_rounds_above_, total.count);
-    if (tables_.codes[depth].is_users && !run.is_handler)
-      users_rounds_above_ = std::max(users_rounds_above_, total.count);
+    if (tables_.codes[depth].is_users) users_rounds_above_ = std::max(users_rounds_above_, total.count);
   }
 
-  bool is_minor(size_t depth) const {
-    return tables_.codes[depth].is_users ? users_rounds_above_ >= kRoundsAboveUsers
-                                         : most_rounds_above_ >= kRoundsAboveLibrarys;
+  bool is_minor(size_t depth, const LoopTotal& total) const {
+    if (tables_.codes[depth].is_users) return users_rounds_above_ >= kRoundsAboveUsers;
+    // What runs it again and again may be native code, such as uvloop.
+    return std::max(most_rounds_above_, total.executions) >= kRoundsAboveLibrarys;
   }
 
   void visit_handler(size_t depth) {
     const Place& place = tables_.places[depth];
     const uint64_t key = tables_.codes[depth].key;
     Execution* run = find(place, kWholeFunction);
-    const bool is_new = run == nullptr || outer_gap_ != 0 || went_round(depth, kWholeFunction);
+    const bool is_new = run == nullptr || outer_gap_ != 0;
     if (run == nullptr && (run = begin(depth, {.head = kWholeFunction}, key)) == nullptr) return;
     LoopTotal& total = tables_.totals.of(key);
     uint64_t calls = is_new ? 1 : 0;
@@ -206,8 +206,9 @@ class Look {
       calls = std::max<uint64_t>(*told, total.count == 0 ? 1 : 0);
       excuse_cost(place.code, kWholeFunction);
     } else {
+      const bool will_be_told = occasion_ != Occasion::fork && ask_to_watch(place.code);
+      if (went_round(depth, kWholeFunction) && (has_fallen_ || !will_be_told)) calls = 1;
       total.doubt += calls;
-      if (occasion_ != Occasion::fork) ask_to_watch(place.code);
     }
     widest_gap_ = std::max(widest_gap_, calls);
     see(*run, depth, total, calls);
@@ -217,7 +218,7 @@ class Look {
   void visit_cell(size_t depth) {
     const CodeShape& code = tables_.codes[depth];
     Execution* run = find(tables_.places[depth], kWholeFunction);
-    const bool is_new = run == nullptr || run->key != code.cell || went_round(depth, kWholeFunction);
+    const bool is_new = run == nullptr || run->key != code.cell || (went_round(depth, kWholeFunction) && has_fallen_);
     if (run == nullptr && (run = begin(depth, {.head = kWholeFunction}, code.cell)) == nullptr) return;
     run->key = code.cell;
     const uint64_t runs = tables_.totals.of(code.key).count += is_new ? 1 : 0;
@@ -242,9 +243,10 @@ class Look {
     run->key = key;
     run->was_told &= is_told_of(*run);
     LoopTotal& total = tables_.totals.of(key);
+    total.executions += is_new ? 1 : 0;
     const uint64_t before = run->round;
     if (progress) {
-      if (tables_.codes[depth].is_users && !is_minor(depth)) prepare_for_end(*run, *progress);
+      if (tables_.codes[depth].is_users && !is_minor(depth, total)) prepare_for_end(*run, *progress);
       take_from_iterator(*run, *progress);
     } else if (!run->is_read) {
       count_without_iterator(*run, depth, total);
@@ -256,7 +258,7 @@ class Look {
     if (is_new && total.count != 0 && widest_gap_ > 1 && !is_told_of(*run))
       total.doubt += (widest_gap_ - 1) * std::max(run->round, run->planned);
     widest_gap_ = std::max(widest_gap_, gap);
-    if (occasion_ == Occasion::allocation && !run->is_read && !is_minor(depth)) {
+    if (occasion_ == Occasion::allocation && !run->is_read && !is_minor(depth, total)) {
       excuse_cost(place.code, loop.head);
       excuse_cost(place.code, loop.second_head);
     }
@@ -312,7 +314,7 @@ class Look {
       return;
     }
     const bool is_worth_watching =
-        !is_minor(depth) && (tables_.codes[depth].is_users || loops_above_ < kMostLoopsAboveWatched);
+        !is_minor(depth, total) && (tables_.codes[depth].is_users || loops_above_ < kMostLoopsAboveWatched);
     const bool will_be_told = is_worth_watching && occasion_ != Occasion::fork && ask_to_watch(place.code);
     const bool has_moved = went_round(depth, run.shape.head) && (has_fallen_ || !will_be_told);
     total.doubt += has_moved && run.round != 0 ? 2 : 0;
@@ -345,7 +347,8 @@ class Look {
     const bool is_wanted =
         total.stack != 0 || (occasion_ == Occasion::allocation && (code.is_users || total.count >= 2));
     if (is_wanted && total.is_due()) {
-      sighting_.has_new_loop |= total.stack == 0 && !total.is_minor;
+      if (total.stack == 0 && !total.is_minor)
+        (code.is_users ? sighting_.has_new_loop : sighting_.has_new_library_loop) = true;
       sighting_.has_begun_iteration |= total.step() <= 2 && !total.is_minor;
       describe(total, seen);
       total.write(run.round, run.planned, false);

@@ -21,7 +21,7 @@ enum class Occasion : uint8_t {
 
 struct Sighting {
   bool is_importing;
-  bool has_new_loop;
+  bool has_new_loop, has_new_library_loop;
   bool has_begun_iteration;  // of a loop whose every iteration gets an event
 };
 

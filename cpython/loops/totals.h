@@ -12,6 +12,7 @@ struct LoopTotal {
   uint64_t key;
   uint64_t stack, stack_generation;  // 0 until the loop is worth reporting
   uint64_t count, unwritten;
+  uint64_t executions;  // that were seen
   uint64_t doubt;       // how many iterations may have been missed
   uint64_t written_at;  // the process's sequence number
   uint32_t last_line;
