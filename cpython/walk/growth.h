@@ -23,9 +23,9 @@ class Growth {
     rising_steps_ = level > step_level_.exchange(level) ? std::min(rising_steps_ + 1, 2) : 0;
   }
 
-  // Whether it is well above both its record and the window's start, so that a short and steep climb has windows too.
+  // Whether it has risen by as much again as it had grown before. So a short and steep climb has windows too, but few.
   bool has_stepped_up(int64_t least) const {
-    const int64_t step = std::max(least / kParts, grown_.load(std::memory_order_relaxed) / (kParts * kParts));
+    const int64_t step = std::max(least / kParts, grown_.load(std::memory_order_relaxed));
     return live_.load(std::memory_order_relaxed) >= step_from_.load(std::memory_order_relaxed) + step;
   }
 

@@ -24,7 +24,7 @@ using cpython::api;
 
 constexpr uint64_t kSecond = 1'000'000'000;
 // In events. A window also ends once something has grown by a step.
-constexpr uint64_t kShortestWindow = 256, kLongestWindow = 1 << 16, kWindowsInRun = 64;
+constexpr uint64_t kShortestWindow = 1024, kLongestWindow = 1 << 16, kWindowsInRun = 64;
 constexpr uint64_t kPatienceWithMainThread = 40'000'000, kTimeToStart = 10'000'000;
 constexpr int64_t kLeastBytes = 512 << 10, kLeastObjects = 4;
 
