@@ -96,7 +96,10 @@ void look_for_python(const Module& module) {
 
 }  // namespace
 
-void expect_python() { interpreter_finder = look_for_python; }
+void expect_python() {
+  interpreter_finder = look_for_python;
+  follow_forks();
+}
 
 std::optional<LoadedModule> python_module() {
   std::optional<LoadedModule> found;

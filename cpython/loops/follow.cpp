@@ -16,6 +16,7 @@ using namespace cpython;
 
 struct Loops {
   std::atomic<uint32_t> owner;  // the thread that is using the tables
+  pid_t process;
   LoopTables tables;
   std::array<ThreadLoops, 128> threads;
 };
@@ -54,6 +55,7 @@ ThreadLoops* enrol(const Turn& turn) {
   const auto free = std::ranges::find(turn->threads, 0U, &ThreadLoops::thread);
   if (free == turn->threads.end()) return nullptr;
   this_thread.loop_pace.slot = static_cast<uint8_t>(free - turn->threads.begin() + 1);
+  turn->process = getpid();
   free->thread = this_thread.id;
   free->stacks_seen = free->stacks_to_skip = 0;
   return &*free;
@@ -114,7 +116,7 @@ void see_start(const char* frame) {
 }
 
 void start_counts_in_child() {
-  if (is_in_own_work() || !PythonWalker().has_frames()) return;
+  if (!can_follow || is_in_own_work() || !PythonWalker().has_frames()) return;
   const OwnWork own_work;
   this_thread.loop_pace = {};
   forget_parents_ranges();
@@ -124,13 +126,13 @@ void start_counts_in_child() {
 
 }  // namespace
 
+void follow_forks() { pthread_atfork(nullptr, nullptr, start_counts_in_child); }
+
 void expect_loops(const Module& interpreter) {
-  static std::atomic<bool> follows_forks;
   can_follow = python_runtime.layout != nullptr && prepare_to_decode(interpreter);
   Peek::try_out();
   prepare_to_keep_ranges(interpreter);
   prepare_to_watch(interpreter, {count_jump, see_start});
-  if (!follows_forks.exchange(true)) pthread_atfork(nullptr, nullptr, start_counts_in_child);
 }
 
 void follow_python_loops() {
@@ -155,6 +157,8 @@ void settle_python_loops(bool of_process) {
   for (int tries = 0; can_follow && tries < kMostTries; ++tries, sched_yield()) {
     const Turn turn;
     if (!turn) continue;
+    // A child of vfork that fails to exec ends here too, and the loops are its parent's.
+    if (of_process && turn->process != getpid()) return;
     if (ThreadLoops* own = loops_of_this_thread()) {
       if (of_process) look_at_loops(turn->tables, *own, Occasion::allocation, 0);
       end_all_loops(turn->tables, *own);

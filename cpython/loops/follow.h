@@ -5,6 +5,9 @@
 
 namespace gpuleak {
 
+// At start-up, since a hook may be called with the lock that this takes.
+void follow_forks();
+
 // Once the interpreter has been found.
 void expect_loops(const Module& interpreter);
 

@@ -74,3 +74,11 @@ def test_iterators_that_are_being_freed_do_no_harm(gpuleak, version):
     env = {"MALLOC_MMAP_THRESHOLD_": "65536", "PYTHONMALLOC": "debug"}
     outcome = gpuleak.run(python_of(version), SOURCES / "python/dying_iterators.py", env=env)
     assert (outcome.stdout.split()[0], outcome.status) == ("300", 0), outcome.text
+
+
+@pytest.mark.parametrize("version", ["3.9", "3.11", "3.12", "3.14"])
+@pytest.mark.parametrize("queue", ["queue Queue", "queue LifoQueue", "queue PriorityQueue", "asyncio Queue"])
+def test_a_quick_loop_that_fills_a_queue_has_its_limit(gpuleak, version, queue):
+    outcome = gpuleak.run(python_of(version), SOURCES / "python/filling_queue.py", *queue.split())
+    outcome.assert_clean()
+    assert [finding["holders"][0]["limit"] for finding in outcome.findings()] == [400]
