@@ -1,5 +1,6 @@
 """Allocates while the iterators of the loops around the allocation are being freed, or changed by another thread."""
 
+import contextlib
 import ctypes
 import sys
 import threading
@@ -54,10 +55,8 @@ def shares_an_iterator():
 
 
 for _ in range(300):
-    try:
+    with contextlib.suppress(KeyError):
         raises_in_nested_loops()
-    except KeyError:
-        pass
 sys.setswitchinterval(1e-5)
 shares_an_iterator()
 print(finalised)

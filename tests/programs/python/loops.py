@@ -16,10 +16,9 @@ def leak():
 
 
 def with_progress(items):
-    shown = 0
     for item in items:
         yield item
-        shown += 1
+        str(item)
 
 
 def odd_only(items):
