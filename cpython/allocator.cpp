@@ -21,7 +21,7 @@ std::atomic<bool> ran_since_last_arena;
 
 // A first round of sampling at a fixed rate keeps the usual allocation to one subtraction.
 constexpr int kFirstRoundLevel = 14;
-constexpr size_t kUsualObject = 64;
+constexpr size_t kUsualObject = 64, kFramesOfAPlace = 2;
 constinit thread_local int64_t bytes_until_due = 0;
 constinit thread_local bool has_countdown = false;
 
@@ -37,11 +37,11 @@ bool is_due(size_t size) { return (bytes_until_due -= is_small(size) ? static_ca
   bytes_until_due = draw_interval(kFirstRoundLevel);
   const size_t rounded = (size + kArenaAlignment - 1) / kArenaAlignment * kArenaAlignment;
   const size_t share = 1 << kFirstRoundLevel, stands_for = share * rounded / size + rounded / 2;
-  const auto bucket = static_cast<Bucket>(rounded / kArenaAlignment);
+  const auto bucket = with_python_place(static_cast<Bucket>(rounded / kArenaAlignment), kFramesOfAPlace);
   countdowns.calls -= share / kUsualObject;
   if (needs_attention(share, bucket))
     keep_if_drawn({"PyObject_Malloc", reinterpret_cast<void*>(originals[kObjectDomain].malloc), Source::interpreter,
-                   rounded, bucket, draw_weight(share) * stands_for / share},
+                   rounded, bucket, draw_weight(share, bucket) * stands_for / share},
                   block);
   return block;
 }

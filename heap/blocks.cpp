@@ -1,9 +1,9 @@
 #include "heap/blocks.h"
 
 #include "heap/heap_meter.h"
-#include "heap/retention.h"
 #include "runtime/record/recorder.h"
 #include "runtime/stacks/capture.h"
+#include "runtime/stacks/interpreter.h"
 #include "support/word.h"
 
 namespace gpuleak {
@@ -29,22 +29,17 @@ struct SampledBlocks {
     uint32_t units;  // what it stands for
     Bucket bucket;
     Source source;
-    bool is_large : 1, is_in_arena : 1, is_of_import : 1;
+    uint8_t size_bits : 6;
+    bool is_in_arena : 1, is_of_import : 1;
 
-    Sample sample() const { return {bucket, is_large}; }
     uint64_t bytes() const { return units * kArenaUnit; }
   };
 
-  void count_bytes(const Entry& entry) {
-    if (entry.is_of_import) return;
-    count_heap_bytes(static_cast<int64_t>(entry.bytes()));
-    if (!entry.is_large) retention[entry.bucket].add(entry.bytes());
-  }
-  void uncount_bytes(const Entry& entry) {
+  static void uncount_bytes(const Entry& entry) {
     if (entry.is_in_arena) leave_arena(entry.bytes());
     if (entry.is_of_import) return;
     count_heap_bytes(-static_cast<int64_t>(entry.bytes()));
-    if (!entry.is_large) retention[entry.bucket].remove(entry.bytes());
+    account_for_freed_sample(entry.bucket, entry.size_bits, entry.bytes());
   }
 
   std::span<Entry, kReach> with_hash(size_t hash) {
@@ -73,7 +68,6 @@ struct SampledBlocks {
 
   std::atomic<size_t> count;
   std::array<Entry, kEntries + kReach> entries;
-  std::array<Retention, 1 << kBucketBits> retention;
 };
 static_assert(sizeof(SampledBlocks::Entry) == 16);
 
@@ -82,7 +76,9 @@ constinit FreshInEachProcess<SampledBlocks> sampled;
 }  // namespace
 
 void consider_block(const char* call, const void* real, void* block, size_t size, Bucket bucket) {
-  const uint64_t weight = draw_weight(size);
+  // One caller in an array library makes a model's weights and each step's temporaries, at the same sizes.
+  if (size >= kLargeBlock) bucket = with_python_place(bucket, kMostInterpretedFrames);
+  const uint64_t weight = draw_weight(size, bucket);
   if (weight != 0 && !caller_draws_blocks) keep_if_drawn({call, real, Source::malloc, size, bucket, weight}, block);
 }
 
@@ -90,27 +86,29 @@ void keep_if_drawn(const DrawnBlock& drawn, void* block) {
   const auto [call, real, source, size, bucket, weight] = drawn;
   if (weight == 0 || block == nullptr) return;
   const OwnWork own_work;
-  const uint64_t began = clock_ns(CLOCK_MONOTONIC);
   SampledBlocks* blocks = sampled.get();
   SampledBlocks::Entry* entry = blocks == nullptr ? nullptr : blocks->find(block);
-  if (entry != nullptr) blocks->uncount_bytes(*entry);  // its free was missed
+  if (entry != nullptr) SampledBlocks::uncount_bytes(*entry);  // its free was missed
   if (blocks == nullptr || (entry == nullptr && (entry = blocks->add(block)) == nullptr)) return;
   const uint64_t stack = capture_stack(call, real, Recurrence::unlikely);
   entry->units = std::min<uint64_t>(weight / kArenaUnit, UINT32_MAX);
   entry->bucket = bucket;
-  entry->is_large = size >= kLargeBlock;
+  entry->size_bits = std::bit_width(size);
   entry->source = source;
   entry->is_in_arena = source == Source::malloc && enter_arena(block, size, entry->bytes()) != 0;
   entry->is_of_import = this_thread.is_importing;
-  blocks->count_bytes(*entry);
+  if (!entry->is_of_import) {
+    count_heap_bytes(static_cast<int64_t>(entry->bytes()));
+    account_for_sample(bucket, size, entry->bytes(), blocks->count);
+  }
   record({.stack = stack,
           .handle = word(block),
           .bytes = weight,
           .block_bytes = size,
           .op = Op::acquire,
           .resource = Resource::heap});
-  account_for_sample(entry->sample(), began, blocks->count,
-                     entry->is_of_import ? 0 : blocks->retention[bucket].rising_bytes());
+  adopt_lowest_level();
+  read_heap_meter_if_due();
   // Neither is a block that libc asks for itself.
   if (const HeapObserver* observer = heap_observer;
       observer != nullptr && (source != Source::malloc || size >= kLargeBlock))
@@ -149,8 +147,7 @@ void forget_if_sampled(void* block) {
   SampledBlocks::Entry* entry = block == nullptr || blocks == nullptr ? nullptr : blocks->find(block);
   if (entry == nullptr) return;
   const OwnWork own_work;
-  account_for_freed_sample(entry->sample());
-  blocks->uncount_bytes(*entry);
+  SampledBlocks::uncount_bytes(*entry);
   blocks->remove(*entry, block);
   record({.handle = word(block), .began = newest_sequence(), .op = Op::release, .resource = Resource::heap});
 }

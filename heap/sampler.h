@@ -1,10 +1,9 @@
 // Chooses which heap blocks to record, and what each then stands for.
 //
 // Bytes are sampled as a Poisson process, and a sampled block is weighted by the inverse of its chance, so sums are
-// unbiased at any rate. That lets the rate differ by bucket (a hash of the caller and the size) and over time: hot
-// buckets are sampled thinly and rare ones densely, within one budget of time for the process. Large blocks hold
-// most of the bytes, so they have a budget and a rate of their own. Both budgets are wider while the process grows.
-// A third is for hot buckets that keep part of what they take, since only that part shows a leak.
+// unbiased at any rate. That lets the rate differ by bucket (a hash of the size, and of the caller or the Python
+// frames) and as the run goes on: see thinning.h. Everything goes by counts, so a program that allocates the same way
+// gets the same samples on any machine.
 #pragma once
 
 #include <algorithm>
@@ -26,12 +25,12 @@ using Bucket = uint16_t;
 extern std::array<std::atomic<uint8_t>, 1 << kBucketBits> bucket_levels;
 
 struct Countdowns {
-  int64_t bytes;  // at the thinnest level
-  int32_t calls, calls_per_review;
+  int64_t bytes;         // at the thinnest level
+  int32_t calls;         // until the next review
   int32_t counted_from;  // what `calls` was when it was last looked at
   uint8_t lowest_level;  // as this thread last saw it; 0 until `bytes` has been drawn
   uint8_t due;           // the level of the latest call to need attention
-  uint64_t random, next_review;
+  uint64_t random;
   // Who called an operator new that is about to call malloc. Without it all of C++ would share one caller.
   const void* caller_of_new;
 };
@@ -40,9 +39,13 @@ extern constinit thread_local Countdowns countdowns;
 inline Bucket bucket_of(size_t size, const void* caller) {
   const uint64_t quarter_octave = std::bit_cast<uint32_t>(static_cast<float>(static_cast<int32_t>(size))) >> 21;
   const auto outer = reinterpret_cast<uintptr_t>(std::exchange(countdowns.caller_of_new, nullptr));
-  return ((reinterpret_cast<uintptr_t>(caller) + outer + (quarter_octave << 24)) * 0x9e3779b97f4a7c15) >>
-         (64 - kBucketBits);
+  // Only an address's place in its page is the same in every run.
+  const uint64_t callers = (reinterpret_cast<uintptr_t>(caller) + outer) & 4095;
+  return ((callers + (quarter_octave << 24)) * 0x9e3779b97f4a7c15) >> (64 - kBucketBits);
 }
+
+// A bucket of its own for each place of this thread's innermost Python frames, if it has any.
+Bucket with_python_place(Bucket bucket, size_t frames);
 
 // All that most allocations cost.
 inline bool needs_attention(size_t size, Bucket bucket) {
@@ -60,19 +63,13 @@ inline bool needs_attention(size_t size, Bucket bucket) {
 int32_t draw_interval(int level);
 
 // For a block that needed attention: the bytes that it stands for, or 0 if it is not sampled.
-uint64_t draw_weight(size_t size);
+uint64_t draw_weight(size_t size, Bucket bucket);
 
-struct Sample {
-  Bucket bucket;
-  bool is_large;
+// Call it once this thread's stack has been read, which tells whether it is importing.
+void adopt_lowest_level();
 
-  bool operator==(const Sample&) const = default;
-};
-
-// Tells the sampler what recording a block cost, how many are live, and what its bucket holds if that is rising.
-void account_for_sample(Sample sample, uint64_t began_ns, size_t live_samples, uint64_t rising_bytes);
-
-// Blocks that come back are no leak, so their bucket gives up some of its share.
-void account_for_freed_sample(Sample sample);
+// These tell the sampler of each sample but those of imports, and of its free.
+void account_for_sample(Bucket bucket, size_t size, uint64_t weight, size_t live_samples);
+void account_for_freed_sample(Bucket bucket, int size_bits, uint64_t weight);
 
 }  // namespace gpuleak

@@ -65,7 +65,7 @@ template <class... Rest>
   const Bucket bucket = bucket_of(size, __builtin_return_address(0));
   if (!needs_attention(size, bucket)) return next.get()(size, rest...);
   // The countdown must be drawn again even if the call throws.
-  const uint64_t weight = draw_weight(size);
+  const uint64_t weight = draw_weight(size, bucket);
   void* block = next.get()(size, rest...);
   keep_if_drawn({"operator new", reinterpret_cast<void*>(next.get()), Source::operator_new, size, bucket, weight},
                 block);

@@ -1,0 +1,44 @@
+// Sets one bucket's rate of sampling by what becomes of its samples. Blocks that come back are no leak, so a bucket
+// that frees them is sampled ever more thinly. One that holds ever more is sampled densely enough to show its growth.
+// Threads race on it, which can only make a rate less apt: each sample is weighted by its own chance.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cstdint>
+
+namespace gpuleak {
+
+// Both return the steps by which the bucket's level should change. A level is log2 of the mean bytes between samples.
+class Thinning {
+ public:
+  int add(uint64_t bytes, int level) {
+    const uint64_t held = held_.fetch_add(bytes, kRelaxed) + bytes;
+    if (live_.fetch_add(1, kRelaxed) + 1 < kFewestKept || held <= most_.load(kRelaxed)) return 0;
+    most_.store(held, kRelaxed);
+    freed_.store(-kPatience, kRelaxed);
+    const int wanted = static_cast<int>(std::bit_width(held / kSamplesWanted));
+    return level > wanted ? -1 : level < wanted - 1 ? 1 : 0;
+  }
+
+  int remove(uint64_t bytes, int32_t frees_per_level) {
+    held_.fetch_sub(bytes, kRelaxed);
+    live_.fetch_sub(1, kRelaxed);
+    if (freed_.fetch_add(1, kRelaxed) + 1 < frees_per_level) return 0;
+    freed_.store(0, kRelaxed);
+    return 1;
+  }
+
+ private:
+  static constexpr auto kRelaxed = std::memory_order_relaxed;
+  static constexpr uint32_t kFewestKept = 4;  // fewer may all be temporaries
+  static constexpr int32_t kPatience = 64;    // frees after a record; a leak of one block in twenty seldom has so many
+  static constexpr uint64_t kSamplesWanted = 256;
+
+  std::atomic<uint64_t> held_, most_;
+  std::atomic<uint32_t> live_;
+  std::atomic<int32_t> freed_;
+};
+
+}  // namespace gpuleak
