@@ -22,6 +22,7 @@ enum class Measure : uint8_t {
   thread_uses,  // threads that have used CUDA
   meter,
   probes,
+  iterations,  // of a loop, as `bytes`
 };
 
 struct SiteKey {
@@ -81,22 +82,53 @@ struct Site {
   double live_blocks = 0, peak_blocks = 0;
   uint64_t peak_bytes = 0;
 
+  uint64_t most_objects = 0;
+
+  // Of a loop, as in its latest event.
+  uint64_t round = 0, planned = 0;
+  uint32_t last_line = 0;
+  LoopKind loop{};
+  Flag has_ended = false;
+  uint16_t also_reserved = 0;
+  uint64_t exact_iterations = 0;  // those that were no lower bound
+
   // One line can ask for blocks of many sizes.
   double mean_block_bytes() const {
     return std::max(
         1.0, peak_blocks >= 1 ? static_cast<double>(peak_bytes) / peak_blocks : static_cast<double>(last_request));
   }
 };
-static_assert(sizeof(Site) == 208);
+static_assert(sizeof(Site) == 248);
+
+// What is counted in each epoch. Records of older formats end before `device_records`.
+enum class Count : uint8_t {
+  ticks,  // acquires, steps and work of the GPU's
+  work,   // launches, draws and waits, and pairs of calls that were left out
+  steps,
+  host_ticks,  // samples and mappings
+  host_calls,
+  device_records,  // acquires after which a site held more objects than ever
+  host_records,
+  quiet_readings,  // of a meter, with no call since the one before
+  loop_events,
+  launches,
+  backward_passes,
+  graph_replays,
+  frames_presented,
+  bytes,  // that were acquired
+};
+inline constexpr size_t kCounts = static_cast<size_t>(Count::bytes) + 1;
+
+struct Counts : std::array<uint64_t, kCounts> {
+  uint64_t& of(Count count) { return (*this)[static_cast<size_t>(count)]; }
+  uint64_t of(Count count) const { return (*this)[static_cast<size_t>(count)]; }
+};
 
 // A stretch of the run. It lasts until the next one starts.
 struct Epoch {
-  uint64_t start = 0;
-  uint64_t ticks = 0;  // acquires, steps and GPU work: the run's own clock
-  uint64_t work = 0;
-  uint64_t steps = 0;
-  uint64_t host_ticks = 0;  // counted apart, so that host work does not stretch the GPU's clock
-  uint64_t host_calls = 0;
+  uint64_t began_ns = 0;
+  Counts counts{};
+  uint64_t in_shutdown = false;  // of the Python interpreter
 };
 
 // What one site did in one epoch. A site has no point where its level did not move.
@@ -115,9 +147,7 @@ struct Totals {
   uint64_t last_time = 0;
   uint64_t last_tick_time = 0;
   uint64_t last_host_tick_time = 0;
-  uint64_t epoch_host_ticks = 1;
-  uint64_t epoch_ticks = 1;  // an epoch ends after this many ticks or this much time
-  uint64_t epoch_ns = 0;
+  std::array<uint64_t, 3> unused{};
   uint64_t unknown_frees = 0;
   uint64_t graph_allocations = 0;
   std::array<uint64_t, 2> lookups{};       // by Lookup
@@ -133,8 +163,11 @@ struct Totals {
   uint64_t shutdown_time = 0;  // when the Python interpreter was first seen to be shutting down
   uint64_t block_events = 0;   // of the other pools than PyTorch's
   uint64_t brief_pairs = 0;
+  // Records of older formats end here.
+  Counts epoch_limits{};  // an epoch ends once it has reached one of these
+  uint64_t has_called_since_reading = false;
 };
-static_assert(sizeof(Totals) == 192);
+static_assert(sizeof(Totals) == 312);
 
 struct ObjectKey {
   uint64_t handle = 0;

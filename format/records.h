@@ -23,7 +23,7 @@ inline Bytes bytes_of_text(std::string_view text) { return std::as_bytes(std::sp
 
 inline constexpr std::string_view kTraceSuffix = ".gpuleak";
 inline constexpr std::array<char, 8> kMagic = {'g', 'p', 'u', 'l', 'e', 'a', 'k', '\n'};
-inline constexpr uint32_t kFormatVersion = 2;
+inline constexpr uint32_t kFormatVersion = 3;
 
 struct FileHeader {
   std::array<char, 8> magic = kMagic;

@@ -10,10 +10,27 @@ bool restore_from(const Record& record, Store& store) {
   return record.read(value) && store.restore(value);
 }
 
+// A record of an older format ends sooner, but has at least `oldest_size` bytes.
+template <class T>
+bool read_any_format(const Record& record, size_t oldest_size, T& value) {
+  std::memcpy(static_cast<void*>(&value), record.payload.data(), std::min(record.payload.size(), sizeof value));
+  return record.payload.size() >= oldest_size;
+}
+
 bool restore_site(const Record& record, History& history) {
   Site site;
-  std::memcpy(static_cast<void*>(&site), record.payload.data(), std::min(record.payload.size(), sizeof site));
-  return record.payload.size() >= offsetof(Site, live_blocks) && history.restore(site);
+  return read_any_format(record, offsetof(Site, live_blocks), site) && history.restore(site);
+}
+
+bool restore_epoch(const Record& record, const Totals& totals, History& history) {
+  Epoch epoch;
+  if (!read_any_format(record, sizeof(uint64_t) * (1 + static_cast<size_t>(Count::device_records)), epoch))
+    return false;
+  if (record.payload.size() < sizeof epoch) {
+    epoch.in_shutdown = totals.shutdown_time != 0 && epoch.began_ns >= totals.shutdown_time;
+    epoch.counts.of(Count::launches) = epoch.counts.of(Count::work);
+  }
+  return history.restore(epoch);
 }
 
 template <class T>
@@ -35,14 +52,14 @@ Ledger::Status Ledger::read(const Record& record) {
   bool restored = false;
   switch (record.type) {
     case RecordType::site: restored = restore_site(record, history_); break;
-    case RecordType::epoch: restored = restore_from<Epoch>(record, history_); break;
+    case RecordType::epoch: restored = restore_epoch(record, totals_, history_); break;
     case RecordType::point: restored = restore_from<Point>(record, history_); break;
     case RecordType::object:
       restored = restore_from<ObjectRecord>(record, graph_);
       if (restored && graph_.objects().back().resource == Resource::mmap) index_mapping(graph_.objects().size() - 1);
       break;
     case RecordType::link: restored = restore_from<LinkRecord>(record, graph_); break;
-    default: restored = record.read(totals_);
+    default: restored = read_any_format(record, offsetof(Totals, epoch_limits), totals_);
   }
   return restored ? Status::ok : Status::malformed;
 }

@@ -6,10 +6,25 @@ namespace gpuleak {
 namespace {
 
 constexpr size_t kNewSitesPerEvent = 8;
-// A loop on the host may be brief on every clock, beside the imports and the compiler that came before it. So until the
-// GPU's work gives it a clock, new epochs are shorter than merged ones, and the newest are left as they are.
-constexpr uint64_t kNewEpochsPerMerged = 4;
-constexpr size_t kNewestKept = 24;
+// An epoch is short by each of these.
+constexpr std::array kLimited{Count::ticks,          Count::steps,        Count::host_ticks,     Count::host_calls,
+                              Count::device_records, Count::host_records, Count::quiet_readings, Count::loop_events};
+// A long run has fewer epochs, since its size is its sites times its epochs.
+constexpr uint64_t kLongRun = 16384;
+constexpr size_t kMaxEpochsOfLongRun = 360;
+// So that a leak that begins late in a long run soon shows, the newest epochs are this much shorter than the oldest,
+// and each is at most this share of all that came after it.
+constexpr double kNewPerOld = 32, kShareOfAge = 1.0 / 12;
+
+void add(Counts& sum, const Counts& more) { std::ranges::transform(sum, more, sum.begin(), std::plus()); }
+
+double largest_share(const Counts& part, const Counts& all) {
+  double share = 0;
+  for (const Count count : kLimited)
+    if (part.of(count) > 1)
+      share = std::max(share, static_cast<double>(part.of(count)) / static_cast<double>(all.of(count)));
+  return share;
+}
 
 uint32_t saturated(uint64_t count) { return static_cast<uint32_t>(std::min<uint64_t>(count, UINT32_MAX)); }
 
@@ -32,36 +47,25 @@ bool History::make_room() {
          points_.make_room(sites_.size() + kNewSitesPerEvent);
 }
 
-Epoch& History::epoch_for(uint64_t time) {
-  const auto is_over = [&] {
-    const Epoch& epoch = epochs_.back();
-    return epoch.ticks >= totals_.epoch_ticks || epoch.host_ticks >= totals_.epoch_host_ticks ||
-           time - epoch.start > (is_long() ? totals_.epoch_ns : totals_.epoch_ns / kNewEpochsPerMerged);
+bool History::is_long() const { return totals_.events >= kLongRun; }
+
+Epoch& History::this_epoch() {
+  return epochs_.empty() ? epochs_.push({.began_ns = totals_.last_time}) : epochs_.back();
+}
+
+// The shutdown has epochs of its own, so that what the program freed can be told from what the interpreter did.
+void History::move_on() {
+  const Epoch& epoch = this_epoch();
+  const bool in_shutdown = totals_.shutdown_time != 0;
+  const auto is_reached = [&](Count count) {
+    return epoch.counts.of(count) >= std::max<uint64_t>(1, totals_.epoch_limits.of(count));
   };
-  // A short run keeps every event apart. A long one is merged sooner, since its size is its sites times its epochs.
-  if (epochs_.size() >= (is_long() ? 2 * kResolution + 32 : kMaxEpochs) && is_over()) merge_epochs(time);
-  if (epochs_.empty() || (is_over() && epochs_.size() < kMaxEpochs)) epochs_.push({.start = time});
-  return epochs_.back();
+  if (in_shutdown == (epoch.in_shutdown != 0) && std::ranges::none_of(kLimited, is_reached)) return;
+  if (epochs_.size() >= (is_long() ? kMaxEpochsOfLongRun : kMaxEpochs)) merge_epochs();
+  epochs_.push({.began_ns = totals_.last_time, .in_shutdown = in_shutdown});
 }
 
-void History::tick(uint64_t time, uint64_t work, bool is_step) {
-  Epoch& epoch = epoch_for(time);
-  epoch.ticks += 1 + work;
-  epoch.work += work;
-  epoch.steps += is_step ? 1 : 0;
-  totals_.last_tick_time = time;
-}
-
-void History::host_tick(uint64_t time) {
-  ++epoch_for(time).host_ticks;
-  totals_.last_host_tick_time = time;
-}
-
-// It gets an epoch of its own, so that what the program freed can be told from what the interpreter did.
-void History::begin_shutdown(uint64_t time) {
-  totals_.shutdown_time = time;
-  if (epoch_for(time).start != time && epochs_.size() < kMaxEpochs) epochs_.push({.start = time});
-}
+void History::count(Count what, uint64_t amount) { this_epoch().counts.of(what) += amount; }
 
 void History::add_to_layer(const SiteKey& key, uint64_t bytes) {
   if (key.measure != Measure::held) return;
@@ -80,7 +84,7 @@ SiteId History::site_for(const SiteKey& key) {
 }
 
 Point& History::open_point(SiteId id) {
-  if (epochs_.empty()) epochs_.push({.start = totals_.last_time});
+  this_epoch();
   const auto epoch = static_cast<uint32_t>(epochs_.size() - 1);
   uint32_t& latest = latest_point_[id - 1];
   if (latest != 0 && points_[latest - 1].epoch == epoch) return points_[latest - 1];
@@ -97,6 +101,11 @@ void History::change(SiteId id, int64_t objects, int64_t bytes) {
   live.objects += objects;
   live.bytes += bytes;
   add_to_layer(site(id).key, bytes);
+  if (Site& changed = site(id); live.objects > changed.most_objects && changed.key.measure == Measure::held) {
+    const bool is_host = traits(changed.key.resource).domain == Domain::host;
+    if (std::exchange(changed.most_objects, live.objects) != 0)
+      count(is_host ? Count::host_records : Count::device_records, 1);
+  }
   const uint32_t count = saturated(live.objects);
   absorb(point, {id, 0, objects > 0 || bytes > 0, count, count, count, live.bytes, live.bytes, live.bytes, 0});
 }
@@ -117,50 +126,63 @@ void History::note_request(SiteId id, uint64_t bytes) {
   site(id).last_request = bytes;
 }
 
-void History::restart(uint64_t time) {
+void History::restart() {
   points_.resize(0);
   epochs_.resize(0);
-  epochs_.push({.start = time});
-  totals_.epoch_ticks = totals_.epoch_host_ticks = 1;
-  totals_.epoch_ns = 0;
+  this_epoch();
+  totals_.epoch_limits = {};
   std::fill(latest_point_.begin(), latest_point_.end(), 0);
   for (SiteId id = 1; id <= sites_.size(); ++id)
     if (site(id).live != Level{}) open_point(id);
 }
 
-void History::merge_epochs(uint64_t now) {
-  uint64_t ticks = 0, host_ticks = 0;
-  for (const Epoch& epoch : epochs_) {
-    ticks += epoch.ticks;
-    host_ticks += epoch.host_ticks;
-  }
-  totals_.epoch_host_ticks = std::max<uint64_t>(1, host_ticks / kResolution);
-  totals_.epoch_ticks = std::max<uint64_t>(1, ticks / kResolution);
-  totals_.epoch_ns = (now - epochs_[0].start) / kResolution;
-
+// Fills merged_into_, and returns how many epochs that leaves.
+size_t History::plan_merge(const Counts& all, double resolution) {
   merged_into_.resize(epochs_.size());
-  size_t kept = 0;
-  for (size_t index = 0; index < epochs_.size(); ++index) {
-    const Epoch epoch = epochs_[index];
-    const uint64_t end = index + 1 < epochs_.size() ? epochs_[index + 1].start : now;
-    const bool is_new = !is_long() && index + kNewestKept >= epochs_.size();
-    Epoch* open = kept == 0 || is_new ? nullptr : &epochs_[kept - 1];
-    if (open != nullptr && epoch.start != totals_.shutdown_time && open->ticks + epoch.ticks <= totals_.epoch_ticks &&
-        open->host_ticks + epoch.host_ticks <= totals_.epoch_host_ticks && end - open->start <= totals_.epoch_ns) {
-      open->ticks += epoch.ticks;
-      open->host_ticks += epoch.host_ticks;
-      open->host_calls += epoch.host_calls;
-      open->work += epoch.work;
-      open->steps += epoch.steps;
-    } else {
-      epochs_[kept++] = epoch;
+  Counts later{}, open{};
+  size_t from_end = 0;
+  for (size_t index = epochs_.size(); index-- > 0;) {
+    const double most =
+        std::clamp(kShareOfAge * largest_share(later, all), 1 / resolution / kNewPerOld, 1 / resolution);
+    Counts joined = open;
+    add(joined, epochs_[index].counts);
+    if (index + 1 < epochs_.size() &&
+        (largest_share(joined, all) > most || epochs_[index].in_shutdown != epochs_[index + 1].in_shutdown)) {
+      add(later, open);
+      joined = epochs_[index].counts;
+      ++from_end;
     }
-    merged_into_[index] = kept - 1;
+    open = joined;
+    merged_into_[index] = from_end;
   }
-  epochs_.resize(kept);
+  for (uint32_t& number : merged_into_) number = from_end - number;
+  return from_end + 1;
+}
+
+void History::merge_epochs() {
+  Counts all{};
+  for (const Epoch& epoch : epochs_) add(all, epoch.counts);
+  const size_t wanted = (is_long() ? kMaxEpochsOfLongRun : kMaxEpochs) * 3 / 4;
+  auto resolution = static_cast<double>(wanted);
+  while (plan_merge(all, resolution) > wanted && resolution > 1) resolution *= 0.8;
+  // Only a damaged checkpoint's epochs can refuse to merge.
+  if (merged_into_.back() >= wanted)
+    for (size_t index = 0; index < epochs_.size(); ++index) merged_into_[index] = index * wanted / epochs_.size();
+  for (const Count count : kLimited)
+    totals_.epoch_limits.of(count) =
+        static_cast<uint64_t>(static_cast<double>(all.of(count)) / resolution / kNewPerOld);
+
+  for (size_t index = 1; index < epochs_.size(); ++index) {
+    if (merged_into_[index] == merged_into_[index - 1]) {
+      add(epochs_[merged_into_[index]].counts, epochs_[index].counts);
+    } else {
+      epochs_[merged_into_[index]] = epochs_[index];
+    }
+  }
+  epochs_.resize(merged_into_.back() + 1);
 
   std::fill(latest_point_.begin(), latest_point_.end(), 0);
-  kept = 0;
+  size_t kept = 0;
   for (Point point : points_) {
     point.epoch = merged_into_[point.epoch];
     uint32_t& latest = latest_point_[point.site - 1];
@@ -183,7 +205,7 @@ bool History::restore(const Site& site) {
 }
 
 bool History::restore(const Epoch& epoch) {
-  if (epochs_.size() >= kMaxEpochs || (!epochs_.empty() && epoch.start < epochs_.back().start)) return false;
+  if (epochs_.size() >= kMaxEpochs || (!epochs_.empty() && epoch.began_ns < epochs_.back().began_ns)) return false;
   epochs_.push(epoch);
   return true;
 }

@@ -1,9 +1,9 @@
-// Each site's level over time, in bounded space.
+// Each site's level as the run goes on, in bounded space.
 //
-// The run is cut into epochs that are short on three clocks: time, ticks (acquires, steps and GPU work) and host ticks.
-// So a burst keeps its shape beside a long calm stretch, and an idle hour costs one epoch. When there are too many,
-// neighbours are merged; a point keeps its lowest and highest level through any merge, which is all that a verdict
-// needs.
+// The run is cut into epochs by counts alone, so the same events give the same history at any pace. An epoch is short
+// by each of several counts: a burst keeps its shape beside a long calm stretch, a pile beside much other work, and an
+// idle hour costs nothing. When there are too many, neighbours are merged, the oldest the most. A point keeps its
+// lowest and highest level through any merge, which is all that a verdict needs.
 #pragma once
 
 #include <span>
@@ -19,20 +19,16 @@ void absorb(Point& earlier, const Point& later);
 
 class History {
  public:
-  // Epochs are merged until each covers at most about this share of the run, on any clock.
-  static constexpr uint64_t kResolution = 128;
-  static constexpr size_t kMaxEpochs = 6 * kResolution + 32;
+  static constexpr size_t kMaxEpochs = 800;
 
   explicit History(Totals& totals) : totals_(totals) {}
 
   // Room for one event's new sites, and for every site to move in it.
   [[nodiscard]] bool make_room();
 
-  void tick(uint64_t time, uint64_t work, bool is_step);
-  void host_tick(uint64_t time);
-  void count_host_calls(uint64_t time, uint64_t calls) { epoch_for(time).host_calls += calls; }
-  void begin_shutdown(uint64_t time);
-  void pass_time(uint64_t time) { epoch_for(time); }
+  // Starts a new epoch if this one is full, or if Python's shutdown has just begun.
+  void move_on();
+  void count(Count what, uint64_t amount);
   SiteId site_for(const SiteKey& key);
   SiteId find_site(const SiteKey& key) const { return site_ids_.find(key); }
   void change(SiteId id, int64_t objects, int64_t bytes);
@@ -45,7 +41,7 @@ class History {
   uint64_t gl_bytes() const { return gl_bytes_; }
 
   // Forgets how the levels came about; each site starts again from what it holds now.
-  void restart(uint64_t time);
+  void restart();
 
   // Merges the chosen sites, which must hold nothing, into one for each resource and device. Returns every site's new
   // id by its old one, with 0 for those.
@@ -61,11 +57,12 @@ class History {
   bool restore(const Point& point);
 
  private:
-  bool is_long() const { return totals_.epoch_ticks >= kResolution; }
-  Epoch& epoch_for(uint64_t time);
+  bool is_long() const;
+  Epoch& this_epoch();
   void add_to_layer(const SiteKey& key, uint64_t bytes);
   Point& open_point(SiteId id);
-  void merge_epochs(uint64_t now);
+  size_t plan_merge(const Counts& all, double resolution);
+  void merge_epochs();
 
   Totals& totals_;
   std::array<uint64_t, 256> device_bytes_{}, pooled_bytes_{};

@@ -3,9 +3,9 @@
 namespace gpuleak {
 namespace {
 
-// Releases are left out, so that a teardown takes no time on the run's clock.
+// Releases are left out, so that a teardown is no work.
 bool is_tick(Op op) {
-  return op == Op::acquire || op == Op::resize || op == Op::make_current || op == Op::step || op == Op::pulse ||
+  return op == Op::acquire || op == Op::resize || op == Op::make_current || op == Op::step ||
          op == Op::failed_allocation || op == Op::bind || op == Op::launch_graph;
 }
 
@@ -18,18 +18,52 @@ Ledger::Status Ledger::apply(const Event& event) {
   ++totals_.events;
   // Threads read the clock before they queue to write, so times can be slightly out of order.
   totals_.last_time = std::max(totals_.last_time, event.time);
-  const bool is_host = traits(event.resource).domain == Domain::host || event.resource == Resource::block;
-  const uint64_t work = uint64_t{event.work} + event.brief_pairs;
-  if ((is_tick(event.op) && !is_host) || work != 0) history_.tick(totals_.last_time, work, event.op == Op::step);
-  if (is_tick(event.op) && is_host) history_.host_tick(totals_.last_time);
-  if (event.host_calls != 0) history_.count_host_calls(totals_.last_time, event.host_calls);
-  if (event.in_shutdown != 0 && totals_.shutdown_time == 0) history_.begin_shutdown(totals_.last_time);
+  count_work(event);
   totals_.brief_pairs += event.brief_pairs;
   totals_.tensor_events += event.resource == Resource::tensor ? 1 : 0;
   totals_.block_events += event.resource == Resource::block ? 1 : 0;
   dispatch(event);
   if (totals_.device_being_read != kNoDevice) follow_reading();
   return Status::ok;
+}
+
+// What the thread did before the event belongs to the epoch that is ending, and the event to the next.
+void Ledger::count_work(const Event& event) {
+  const bool is_host = traits(event.resource).domain == Domain::host || event.resource == Resource::block;
+  const uint64_t work = uint64_t{event.work} + event.brief_pairs;
+  history_.count(Count::ticks, work);
+  history_.count(Count::work, work);
+  history_.count(Count::launches, event.work);
+  history_.count(Count::host_calls, event.host_calls);
+  history_.count(Count::backward_passes, event.backward_passes);
+  history_.count(Count::graph_replays, event.graph_replays);
+  history_.count(Count::frames_presented, event.frames_presented);
+  history_.count(Count::bytes, event.brief_bytes);
+
+  const bool begins_shutdown = event.in_shutdown != 0 && totals_.shutdown_time == 0;
+  if (begins_shutdown) totals_.shutdown_time = std::max<uint64_t>(1, totals_.last_time);
+  if (is_tick(event.op) || begins_shutdown || event.op == Op::pulse || event.op == Op::iterate) history_.move_on();
+  if (is_tick(event.op) || work != 0 || event.host_calls != 0 || event.op == Op::iterate) {
+    totals_.has_called_since_reading = true;
+    (is_host || (!is_tick(event.op) && work == 0) ? totals_.last_host_tick_time : totals_.last_tick_time) =
+        totals_.last_time;
+  }
+  if (is_tick(event.op)) history_.count(is_host ? Count::host_ticks : Count::ticks, 1);
+  if (event.op == Op::step) history_.count(Count::steps, 1);
+  if (event.op == Op::acquire || event.op == Op::resize) history_.count(Count::bytes, event.bytes);
+}
+
+void Ledger::iterate(const Event& event) {
+  const SiteId id = history_.site_for({.stack = event.stack, .measure = Measure::iterations});
+  history_.count(Count::loop_events, 1);
+  history_.change(id, 0, static_cast<int64_t>(event.count));
+  Site& loop = history_.site(id);
+  loop.exact_iterations += event.is_exact != 0 ? event.count : 0;
+  loop.round = event.round;
+  loop.planned = event.planned;
+  loop.last_line = std::max(loop.last_line, event.last_line);
+  loop.loop = event.loop;
+  loop.has_ended = event.has_ended;
 }
 
 void Ledger::dispatch(const Event& event) {
@@ -75,7 +109,7 @@ void Ledger::dispatch(const Event& event) {
       if (event.device != kNoDevice) history_.change(meter_site(Meter::pulses, event.device), 1, 0);
       break;
     case Op::grow_container: walks_.growers[event.handle] = event.stack; break;
-    case Op::iterate:
+    case Op::iterate: iterate(event); break;
     case Op::step: break;
   }
 }
@@ -83,7 +117,7 @@ void Ledger::dispatch(const Event& event) {
 bool Ledger::restart_history(uint64_t time) {
   if (!make_room()) return false;
   totals_.last_time = std::max(totals_.last_time, time);
-  history_.restart(totals_.last_time);
+  history_.restart();
   return true;
 }
 
@@ -214,7 +248,8 @@ void Ledger::retain(const Event& event) {
   // Under another owner it is a new object, whose handle was freed by a call that is not written yet.
   const ObjectId owner = owner_of(event, event.resource);
   if (id == 0 || (owner != 0 && owner != graph_[id].owner)) {
-    history_.tick(totals_.last_time, 0, false);
+    history_.move_on();
+    history_.count(Count::ticks, 1);
     acquire(event);
     return;
   }

@@ -46,6 +46,8 @@ class Ledger {
                             kRead = kShareGroup + 3, kBacking = kShareGroup + 4;
 
   bool make_room() { return history_.make_room() && graph_.make_room(); }
+  void count_work(const Event& event);
+  void iterate(const Event& event);
   void dispatch(const Event& event);
 
   // Finding things

@@ -35,7 +35,10 @@ void Ledger::read_meter(const Event& event) {
     history_.site(meter_site(event.meter, event.device)).untraced_before_probe = event.bytes - traced_on(event.device);
     return;
   }
-  history_.pass_time(totals_.last_time);
+  history_.move_on();
+  if ((event.meter == Meter::process || event.meter == Meter::device_used) &&
+      std::exchange(totals_.has_called_since_reading, false) == 0)
+    history_.count(Count::quiet_readings, 1);
   set_meter(event.meter, event.device, event.bytes);
   if (event.meter == Meter::process) totals_.domains_seen |= 1U << static_cast<unsigned>(Domain::driver);
   if (event.meter != Meter::process && event.meter != Meter::device_used) return;

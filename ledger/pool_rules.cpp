@@ -41,7 +41,7 @@ void Ledger::acquire_block(Event event) {
   const bool is_nested = is_block(segment.resource);
   event.resource = is_on_device ? Resource::block : Resource::host_block;
   event.device = is_on_device ? segment.device : kNoDevice;
-  if (is_on_device) history_.tick(totals_.last_time, 0, false);
+  if (is_on_device) history_.count(Count::ticks, 1);
   const ObjectId id = acquire(event);
   if (!is_nested) addresses_.add(id);
   graph_[graph_[id].owner].device = event.device;

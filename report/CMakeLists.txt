@@ -19,7 +19,7 @@ function(report_layer name)
   set_property(GLOBAL APPEND PROPERTY GPULEAK_REPORT_LAYERS gpuleak_${name})
 endfunction()
 
-foreach(folder model read symbols profile verdict policy findings render watch supervise doctor cli)
+foreach(folder model read symbols growth profile verdict policy findings render watch supervise doctor cli)
   add_subdirectory(${folder})
 endforeach()
 

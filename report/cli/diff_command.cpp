@@ -34,6 +34,7 @@ int diff(const std::string& old_path, const std::string& new_path) {
                     : one.change == Change::moved ? ", was " + culprit_text(one.before->culprit.value_or(Culprit{}))
                                                   : ""));
     is_worse = is_worse || one.change == Change::added || one.change == Change::faster;
+    if (!doubt && one.pile != nullptr) doubt = "its line still piles up: " + one.pile->summary;
     if (!doubt && one.change == Change::unknown) doubt = fmt::format("no {} activity was seen.", finding.domain);
   }
   if (shown.empty()) screen.line("", Ink::plain, "Neither has a leak.");

@@ -60,7 +60,9 @@ class WatchCommand {
     std::signal(SIGPIPE, SIG_DFL);  // frames stop when their reader does, even if the parent ignored that
     if (is_service()) survive_failed_writes();
     allow_more_descriptors();
-    follower_.emplace(reporting_.judging());
+    Judging judging = reporting_.judging();
+    judging.for_alerts = true;
+    follower_.emplace(judging);
     see_nothing("The traces have not been read yet.");
     if (address_) print_error("serving " + server_.emplace(*address_, report_).url());
     if (on_leak_) notifier_.emplace(*on_leak_);

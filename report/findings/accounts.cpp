@@ -4,7 +4,6 @@
 
 #include "report/findings/gpu_names.h"
 #include "report/profile/resident.h"
-#include "report/verdict/measure.h"
 
 namespace gpuleak {
 namespace {
@@ -25,25 +24,17 @@ void add_part(Account& account, const std::string& part, double bytes) {
   left -= taken;
 }
 
-double rate_on(const Cause& cause, std::optional<int> device, bool has_graphics) {
+bool is_on(const Cause& cause, std::optional<int> device, bool has_graphics) {
   const bool is_gl = cause.label.domain == "gl" || cause.label.domain == "egl";
   const bool is_host = cause.is_host() || cause.label.resource == "pinned_memory" ||
                        cause.label.resource == "registered_memory" || cause.label.resource == "ipc_memory" ||
                        cause.label.resource == "external_memory";
-  const bool is_here = !is_host && (is_gl ? has_graphics : cause.device == device);
-  double rate = is_here ? cause.rate.bytes_per_second.value_or(0) : 0;
-  if (is_here && cause.last_rise > cause.first_rise)
-    rate += static_cast<double>(cause.metered_beside) / (cause.last_rise - cause.first_rise);
-  // A cause's rate counts its parts, which may be elsewhere.
-  for (const Cause& part : cause.included)
-    if (!part.is_repeat)
-      rate += rate_on(part, device, has_graphics) - (is_here ? part.rate.bytes_per_second.value_or(0) : 0);
-  return rate;
+  return !is_host && (is_gl ? has_graphics : cause.device == device);
 }
 
 class Accountant {
  public:
-  Accountant(const Profile& profile, int8_t device)
+  Accountant(Profile& profile, int8_t device)
       : profile_(profile),
         sites_(profile.sites),
         device_(device),
@@ -54,16 +45,16 @@ class Accountant {
       if (std::string part = part_of(id); !part.empty()) parts_[part].push_back(id);
   }
 
-  Account draw_up(const std::vector<Cause>& causes) {
+  Account draw_up(const std::vector<Cause>& causes, Outlook& outlook) {
     const size_t slot = slot_before_teardown(std::ranges::none_of(causes, is_error));
     Account account{.device = device_of({.device = device_}),
                     .meter_bytes = static_cast<uint64_t>(meter_[slot].last),
                     .meter = is_wide_ ? "device" : "process",
-                    .plot = plot_of(meter_, profile_.wall_clock, Quantity::bytes, meter_.size() - 1),
+                    .plot = plot_of(meter_, profile_.timeline, Quantity::bytes, meter_.size() - 1),
                     .gpu = gpu_of(profile_.trace, device_)};
     for (const auto& [part, group] : parts_) {
       const Series series = sites_.series(group, Quantity::bytes);
-      account.layers[part] = plot_of(series, profile_.wall_clock, Quantity::bytes, series.size() - 1);
+      account.layers[part] = plot_of(series, profile_.timeline, Quantity::bytes, series.size() - 1);
       if (in_segments_.contains(part)) {
         split_segments(account, part, series[slot].last, slot);
       } else {
@@ -78,16 +69,21 @@ class Accountant {
     if (total == 0) return account;
     account.total_bytes = total;
     account.free_bytes = std::max(0.0, total - reading(Meter::device_used, slot));
-    double rate = 0;
-    for (const Cause& cause : causes)
-      if (is_error(cause)) rate += rate_on(cause, account.device, has_graphics_);
-    if (rate > 0) account.seconds_until_full = static_cast<double>(*account.free_bytes) / rate;
+    outlook = outlook_of(
+        profile_, causes, [&](const Cause& part) { return is_on(part, account.device, has_graphics_); }, traced(),
+        profile_.timeline);
     return account;
   }
 
  private:
   double reading(Meter meter, size_t slot) const {
     return static_cast<double>(sites_.after(sites_.meter(meter, device_), slot).bytes);
+  }
+
+  Series traced() const {
+    Group all;
+    for (const auto& [part, group] : parts_) all.insert(all.end(), group.begin(), group.end());
+    return sites_.series(all, Quantity::bytes);
   }
 
   // Blocks lie inside segments, so they are kept apart until split_segments().
@@ -118,8 +114,7 @@ class Accountant {
     for (const auto& [part, group] : in_segments_.at(free_part)) {
       const Series series = sites_.series(group, Quantity::bytes);
       take(part, series[slot].last);
-      const Plot& used = account.layers[part] =
-          plot_of(series, profile_.wall_clock, Quantity::bytes, series.size() - 1);
+      const Plot& used = account.layers[part] = plot_of(series, profile_.timeline, Quantity::bytes, series.size() - 1);
       std::vector<uint64_t>& free = account.layers[free_part].values;
       for (size_t at = 0; at < free.size(); ++at) free[at] -= std::min(free[at], used.values[at]);
     }
@@ -130,14 +125,12 @@ class Accountant {
   // The fullest moment near the end at which the last reading still matched the ledger.
   // A healthy program that gave memory back, but not all, is asked about what is left.
   size_t slot_before_teardown(bool is_healthy) const {
+    const Series traced = this->traced();
     Group all;
-    for (const auto& [part, group] : parts_) all.insert(all.end(), group.begin(), group.end());
-    const Series traced = sites_.series(all, Quantity::bytes);
-    all.clear();
     for (const auto& [pool, parts] : in_segments_)
       for (const auto& [part, group] : parts) all.insert(all.end(), group.begin(), group.end());
     const Series blocks = sites_.series(all, Quantity::bytes);
-    const size_t near_end = profile_.device_clock.slot_at(0.97, &Moment::work);
+    const size_t near_end = profile_.work.device_calls.slot_at_share(0.97);
     const auto is_matched = [&](size_t slot) {
       // Only settled readings set these two, so a later one that caught a call in flight disagrees with them.
       const double untraced = reading(is_wide_ ? Meter::device_untraced : Meter::untraced, slot);
@@ -157,7 +150,7 @@ class Accountant {
                                                                                                             : best;
   }
 
-  const Profile& profile_;
+  Profile& profile_;
   const Sites& sites_;
   const int8_t device_;
   const bool is_wide_, has_graphics_;
@@ -166,10 +159,12 @@ class Accountant {
   std::map<std::string, std::map<std::string, Group>> in_segments_;  // by their pool's free part
 };
 
-Account host_account(const Profile& profile, const std::vector<Cause>& causes) {
+Account host_account(Profile& profile, const std::vector<Cause>& causes, Outlook& outlook) {
   const Resident resident(profile);
   const Resident::Levels& total = resident.total;
-  const auto near_end = static_cast<ptrdiff_t>(std::min(resident.clock.slot_at(0.95), total.size() * 85 / 100));
+  const ptrdiff_t near_end = std::min(
+      std::ranges::lower_bound(resident.slots, profile.work.calls.slot_at_share(0.95)) - resident.slots.begin(),
+      std::ssize(total) * 85 / 100);
   // A heap or a pool keeps its pages through a teardown, so its blocks have a say in which moment was the fullest.
   Resident::Levels fullness = resident.held([&](SiteId id) {
     const Resource resource = profile.sites[id].key.resource;
@@ -178,7 +173,7 @@ Account host_account(const Profile& profile, const std::vector<Cause>& causes) {
   std::ranges::transform(fullness, total, fullness.begin(), std::plus());
   const size_t at = std::max_element(fullness.begin() + near_end, fullness.end()) - fullness.begin();
   const auto plot = [&](const Resident::Levels& levels) {
-    return plot_of(series_of(levels), resident.wall_clock, Quantity::bytes, levels.size() - 1);
+    return plot_of(series_of(levels), resident.timeline, Quantity::bytes, levels.size() - 1);
   };
   Account account{.meter_bytes = static_cast<uint64_t>(total[at]), .meter = "resident", .plot = plot(total)};
   if (profile.trace.process->forked != 0) {
@@ -217,11 +212,9 @@ Account host_account(const Profile& profile, const std::vector<Cause>& causes) {
   if (launch == nullptr || !launch->memory_free) return account;
   account.total_bytes = launch->memory_limit;
   account.free_bytes = launch->memory_free;
-  double rate = 0;
-  for (const Cause& cause : causes)
-    if (is_error(cause) && (cause.is_host() || cause.label.resource == "pinned_memory"))
-      rate += cause.rate.bytes_per_second.value_or(0);
-  if (rate > 0) account.seconds_until_full = static_cast<double>(*launch->memory_free) / rate;
+  outlook = outlook_of(
+      profile, causes, [](const Cause& part) { return part.is_host() || part.label.resource == "pinned_memory"; },
+      series_of(total), resident.timeline);
   return account;
 }
 
@@ -231,11 +224,11 @@ std::string free_part_for(const Label& label) {
   return label.domain == "torch" ? "torch_cache" : part_for(label, "pool");
 }
 
-std::vector<Account> accounts_of(const Profile& profile, const std::vector<Cause>& causes) {
+std::vector<Account> accounts_of(Profile& profile, const std::vector<Cause>& causes, std::vector<Outlook>& outlooks) {
   std::vector<Account> accounts;
   for (const int8_t device : metered_devices(profile.sites))
-    accounts.push_back(Accountant(profile, device).draw_up(causes));
-  if (!profile.host_readings.empty()) accounts.push_back(host_account(profile, causes));
+    accounts.push_back(Accountant(profile, device).draw_up(causes, outlooks.emplace_back()));
+  if (!profile.host_readings.empty()) accounts.push_back(host_account(profile, causes, outlooks.emplace_back()));
   return accounts;
 }
 

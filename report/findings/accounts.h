@@ -1,12 +1,12 @@
 // Tables that add up to a meter.
 #pragma once
 
-#include "report/verdict/cause.h"
+#include "report/findings/outlook.h"
 
 namespace gpuleak {
 
 // Each device's and then the host's, at the end of the judged stretch and before teardown.
-std::vector<Account> accounts_of(const Profile& profile, const std::vector<Cause>& causes);
+std::vector<Account> accounts_of(Profile& profile, const std::vector<Cause>& causes, std::vector<Outlook>& outlooks);
 
 // The part of an account that is the free room in a pool's segments.
 std::string free_part_for(const Label& label);

@@ -83,6 +83,7 @@ void add_note(Report& report, const Trace& trace, const Note& note) {
     case NoteCode::gpu_identity:
     case NoteCode::meter_error:
     case NoteCode::pool_name:
+    case NoteCode::listens:
     case NoteCode::large_pairs_left_out:
     case NoteCode::no_holders: return;
     case NoteCode::too_many_pools:
@@ -176,7 +177,7 @@ void add_unread_memory(Report& report, const Trace& trace, bool must_have_readin
     const double copied =
         rise(after.inherited, before.inherited) - std::max(0.0, rise(after.resident, before.resident));
     return after.unix_ns - before.unix_ns >= std::max(kShortest, life / 3) &&
-           std::max(taken, copied) >= kParameters.accumulation;
+           std::max(taken, copied) >= kParameters.huge;
   };
   if (std::ranges::adjacent_find(trace.watched->readings, rose_unread) != trace.watched->readings.end())
     report.gaps.push_back(

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include "report/findings/figures.h"
 #include "report/findings/holder_wording.h"
 #include "report/findings/holdings.h"
 #include "report/findings/reasons.h"
@@ -71,34 +72,24 @@ std::string identity_of(const Finding& finding) {
   return identity;
 }
 
-std::optional<Loop> loop_of(const Cause& cause, Profile& profile) {
-  if (!cause.iterations.is_precise || cause.growth.of_peaks) return std::nullopt;
-  Loop loop{.iterations = static_cast<uint64_t>(std::llround(cause.iterations.count))};
-  if (cause.loop_body != 0) loop.frame = profile.stacks.shown(cause.loop_body);
-  const double gained = cause.live.bytes.value_or(0) != 0 ? cause.grown / static_cast<double>(*cause.live.bytes) : 1;
-  if (cause.live.bytes) loop.bytes_per_iteration = cause.grown / static_cast<double>(loop.iterations);
-  if (cause.live.objects)
-    loop.objects_per_iteration =
-        gained * static_cast<double>(*cause.live.objects) / static_cast<double>(loop.iterations);
-  return loop;
-}
-
 Finding finding_of(const Cause& cause, Profile& profile) {
+  const bool matters = severity_of(cause) != Severity::note;
   Finding finding{.kind = cause.kind,
                   .severity = severity_of(cause),
                   .domain = std::string(cause.label.domain),
                   .resource = std::string(cause.label.resource),
                   .device = cause.device,
                   .live = cause.live,
-                  .rate = cause.rate,
+                  .rate = matters ? rate_of(cause, profile) : Rate{},
                   .culprit = culprit_of(cause, profile),
                   .stack = with_short_modules(stack_of(profile, cause.site(), cause.site())),
                   .bytes_error = cause.bytes_error,
-                  .plot = cause.plot,
-                  .records = cause.records,
-                  .loop = loop_of(cause, profile),
+                  .plot = plot_of(cause, profile),
+                  .loop = matters ? loop_of(cause, profile) : std::nullopt,
                   .reason = std::string(name_of(cause.reason))};
   if (!cause.label.pool.empty()) finding.pool = cause.label.pool;
+  for (const RecordStep& step : cause.records)
+    finding.records.push_back({profile.timeline[step.slot], step.request_bytes, step.held_bytes});
   finding.call = call_of(finding.stack);
   count_threads_and_contexts(finding, cause, profile);
   finding.threads.bytes_each = cause.bytes_per_thread;
@@ -160,7 +151,7 @@ std::vector<Finding> describe(const std::vector<Cause>& causes, Profile& profile
     if (const Cause* misuse = put_into_words(finding, cause, misuses, profile))
       links.emplace_back(misuse - causes.data(), findings.size() - 1);
     add_holders(finding, cause.holders, profile);
-    if (cause.final_bytes) describe_limit(finding, *cause.final_bytes);
+    if (cause.final_bytes && !cause.is_metered) describe_limit(finding, *cause.final_bytes);
   }
   give_ids(findings);
   for (const auto& [misuse, leak] : links) {

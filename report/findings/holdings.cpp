@@ -121,7 +121,7 @@ std::vector<Holding> totals_left(Profile& profile) {
 }
 
 std::vector<Holding> recent_growth(Profile& profile) {
-  const size_t from = profile.wall_clock.slot_at(0.75);
+  const size_t from = profile.timeline.as_axis().slot_at_share(0.75);
   std::vector<Holding> holdings;
   for (const Layer& layer : profile.layers) {
     for (const Group& line : layer.lines) {
@@ -153,7 +153,7 @@ std::vector<FailedAllocation> failed_allocations(Profile& profile) {
               .key.stack;
       failures.push_back({call_of(profile.stacks.frames(stack)).value_or(""),
                           static_cast<uint64_t>(counts.back().last - floor.start), counts[slot].request,
-                          profile.wall_clock[slot].seconds, device_of(layer.key), profile.stacks.culprit(stack),
+                          profile.timeline[slot], device_of(layer.key), profile.stacks.culprit(stack),
                           held_at_failure(profile, layer.key, slot)});
       failures.back().stack = stack;
     }

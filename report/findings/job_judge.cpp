@@ -23,8 +23,6 @@ namespace gpuleak {
 namespace {
 
 constexpr size_t kNotesPerProcess = 40;
-constexpr double kShortestRun = 0.1;
-constexpr double kEnoughRepeats = 40;
 
 double seconds_of(uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e9; }
 
@@ -67,7 +65,7 @@ Process describe_process(Profile& profile, bool is_first) {
           .state = state_of(profile),
           .seconds = std::max(seconds_of(totals.last_time), profile.end_seconds()),
           .events = totals.events,
-          .steps = static_cast<uint64_t>(profile.device_clock.end().steps),
+          .steps = static_cast<uint64_t>(profile.work.marks.total()),
           .hooked_lookups = {{"dlsym", totals.lookups[0]}, {"resolver", totals.lookups[1]}},
           .held = totals_left(profile),
           .recent_growth = recent_growth(profile),
@@ -82,24 +80,6 @@ bool holds_gpu_objects(const Process& process) {
   });
 }
 
-double most_repeats(const Profile& profile) {
-  uint64_t most = 0;
-  for (SiteId id = 1; id <= profile.sites.count(); ++id)
-    if (const Site& site = profile.sites[id];
-        traits(site.key.resource).domain != Domain::host && site.calls > site.live.objects)
-      most = std::max(most, std::min(site.calls - site.live.objects,
-                                     profile.trace.from == 0 ? UINT64_MAX : profile.sites.acquires(id)));
-  return static_cast<double>(most);
-}
-
-bool ran_long_enough(const Profile& profile) {
-  const Clock& clock = profile.device_clock;
-  const double end = std::min(profile.wall_clock.end().seconds, profile.idling_counts_until());
-  return end - clock[clock.slot_at(0, &Moment::calls)].seconds >= kShortestRun ||
-         clock.end().steps >= kParameters.fewest_steps ||
-         std::max(clock.end().launches, most_repeats(profile)) >= kEnoughRepeats;
-}
-
 // Most of a heap's lines hold a little, and are only listed among what grew.
 bool is_worth_a_finding(const Cause& cause) {
   constexpr uint64_t kSmallestHostNote = 4 << 20, kSmallestCreep = 256 << 10;
@@ -110,12 +90,20 @@ bool is_worth_a_finding(const Cause& cause) {
          cause.live.bytes >= (cause.reason == Reason::under_floor ? kSmallestCreep : kSmallestHostNote);
 }
 
+// The row of --explain, for a finding that the job as a whole has changed.
+void update_growth(Process& process, const Finding& finding) {
+  for (Growth& growth : process.growth)
+    if (growth.held.domain == finding.domain && growth.held.bytes == finding.live.bytes)
+      std::tie(growth.outcome, growth.reason, growth.explanation) =
+          std::tuple(name_of(finding.kind), finding.reason, finding.evidence);
+}
+
 auto size_of(const Amount& live) { return std::pair(live.bytes.value_or(0), live.objects.value_or(0)); }
 
 }  // namespace
 
 JobJudge::JobJudge(Symbols& symbols, const Judging& judging)
-    : symbols_(symbols), own_(judging.own), with_samples_(judging.with_samples) {
+    : symbols_(symbols), own_(judging.own), with_samples_(judging.with_samples), for_alerts_(judging.for_alerts) {
   report_.suppressions = judging.suppressions;
   for (const std::string_view domain : kDomainNames) report_.coverage[std::string(domain)];
 }
@@ -134,25 +122,28 @@ void JobJudge::add(const Trace& trace, const Beside& beside) {
   const bool is_elsewhere = trace.watched && beside.launch != nullptr && beside.launch->host != trace.host;
   Profile profile(trace, symbols_, own_code_with(application), beside.launch, is_elsewhere ? nullptr : beside.watched);
   if (beside.watched == nullptr || is_elsewhere) add_unread_memory(report_, trace, beside.must_have_readings);
-  profile.last_fork =
-      seconds_of(beside.last_fork_unix_ns - std::min(beside.last_fork_unix_ns, trace.process->started_unix_ns));
+  if (beside.last_fork_unix_ns > trace.process->started_unix_ns)
+    profile.last_fork = profile.timeline.slot_at(seconds_of(beside.last_fork_unix_ns - trace.process->started_unix_ns));
   Process& process = report_.processes.emplace_back(describe_process(profile, beside.is_first));
   started_ = std::min(started_, trace.process->started_unix_ns);
   ended_ = std::max(ended_, trace.process->started_unix_ns + static_cast<uint64_t>(process.seconds * 1e9));
 
   const Suppressor suppressor = [this](const Stack& stack) { return first_match(report_.suppressions, stack); };
-  std::vector<Cause> causes = find_causes(profile, report_.suppressions.empty() ? nullptr : suppressor);
+  std::vector<Cause> causes = find_causes(profile, report_.suppressions.empty() ? nullptr : suppressor, for_alerts_);
   std::ranges::stable_sort(causes, std::greater(), [](const Cause& cause) { return size_of(cause.live); });
   const double began = seconds_of(trace.process->started_unix_ns);
-  lives_.push_back({began, began + process.seconds,
-                    process.state == "exited" && !saw_gpu(trace) && !profile.runs_users_code(), !application,
-                    !application.value_or("").empty() && !saw_gpu(trace)});
+  lives_.push_back(
+      {began,
+       began + process.seconds,
+       {.is_tool = process.state == "exited" && !saw_gpu(trace) && !profile.runs_users_code() && !profile.is_server(),
+        .has_own_code = !application,
+        .may_be_driver = !application.value_or("").empty() && !saw_gpu(trace)}});
   add_doubtful_growth(report_, trace, causes);
   if (process.role == "helper") {
     if (std::ranges::none_of(causes, is_error)) return;
     process.role = "main";
   }
-  weigh_length(profile, process, causes);
+  note_length(profile, process, causes);
   process.growth = list_growth(causes, profile);
   const GpuNamer gpus(profile);
   gpus.name(process);
@@ -160,7 +151,9 @@ void JobJudge::add(const Trace& trace, const Beside& beside) {
     for (StackSample& sample : stack_samples(profile, causes))
       gpus.name(report_.samples.emplace_back(std::move(sample)));
   keep_findings(causes, profile);
-  const std::vector<Account> accounts = accounts_of(profile, causes);
+  const std::vector<Account> accounts = accounts_of(profile, causes, outlooks_);
+  for (Outlook& outlook : std::span(outlooks_).last(accounts.size()))
+    std::tie(outlook.began, outlook.ended) = std::pair(lives_.back().began, lives_.back().ended);
   add_pool_coverage(report_, profile, causes);
   add_meter_coverage(report_, profile);
   for (Account account : accounts) {
@@ -174,6 +167,14 @@ void JobJudge::add(const Trace& trace, const Beside& beside) {
       why != trace.notes.end() && std::ranges::any_of(causes, is_error))
     add_coverage_note(report_, "host", fmt::format("Holders were not sought: {}.", why->subject));
   std::vector<Finding> findings = describe(causes, profile, accounts);
+  for (size_t at = 0; at < causes.size(); ++at)
+    if (const Cause& cause = causes[at]; cause.reason == Reason::has_limit)
+      filling_.push_back(
+          {report_.findings.size() + at,
+           lives_.size() - 1,
+           {cause.final_bytes.value_or(0) - static_cast<double>(cause.live.bytes.value_or(0)), cause.room.value_or(0)},
+           rate_of(cause, profile),
+           loop_of(cause, profile)});
   std::ranges::move(out_of_memory_findings(profile, process.failed_allocations), std::back_inserter(findings));
   versions_.note(trace, findings);
   for (Finding& finding : findings) {
@@ -191,8 +192,8 @@ void JobJudge::add_untraced(const Trace& trace, const Beside& beside, Gap gap) {
   for (const Cause& cause : find_causes(profile, nullptr)) {
     if (!is_error(cause) && cause.reason != Reason::first_touch) continue;
     gap.cause += fmt::format(" Its resident memory kept growing, by {}.", size_text(cause.live.bytes.value_or(0)));
-    untraced_growth_.push_back(
-        {std::move(gap), profile.end_seconds(), seconds_of(trace.process->started_unix_ns) + profile.end_seconds()});
+    const double began = seconds_of(trace.process->started_unix_ns);
+    untraced_growth_.push_back({std::move(gap), began, began + profile.end_seconds()});
     return;
   }
   if (!untraced_remark_)
@@ -200,6 +201,7 @@ void JobJudge::add_untraced(const Trace& trace, const Beside& beside, Gap gap) {
 }
 
 Report JobJudge::finish(const Job& job) {
+  apply_shared_limits();
   put_processes_in_order();
   // After an exec, it was the last program that was killed.
   for (auto process = report_.processes.rbegin(); process != report_.processes.rend(); ++process)
@@ -209,9 +211,10 @@ Report JobJudge::finish(const Job& job) {
   report_.seconds = seconds_of(ended_ - std::min(started_, ended_));
   if (!report_.processes.empty()) report_.command = report_.processes.front().command;
   report_.gaps.insert(report_.gaps.end(), job.gaps.begin(), job.gaps.end());
-  // What a brief tool built is gone when the job goes on after it.
-  for (const auto& [gap, seconds, ended] : untraced_growth_)
-    if (4 * seconds >= report_.seconds || seconds_of(ended_) - ended < seconds) report_.gaps.push_back(gap);
+  // What a tool built is gone when the job goes on to other programs after it.
+  for (const UntracedGrowth& tool : untraced_growth_)
+    if (std::ranges::none_of(lives_, [&tool](const Lifetime& other) { return other.began > tool.ended; }))
+      report_.gaps.push_back(tool.gap);
   if (untraced_remark_) add_coverage_note(report_, "host", *untraced_remark_);
   for (const LaunchRecord& launch : job.launches) {
     report_.gaps.insert(report_.gaps.end(), launch.gaps.begin(), launch.gaps.end());
@@ -235,7 +238,7 @@ Report JobJudge::finish(const Job& job) {
                                           *files.begin(),
                                           files.size() > 1 ? fmt::format(" and {} more", files.size() - 1) : ""));
   versions_.add_to(report_);
-  weigh_lives();
+  apply_standings();
   // A tool's growth has been lowered since its samples were taken.
   std::set<int> leaking;
   for (const Finding& finding : report_.findings)
@@ -246,22 +249,17 @@ Report JobJudge::finish(const Job& job) {
   return std::move(report_);
 }
 
-void JobJudge::weigh_length(Profile& profile, const Process& process, const std::vector<Cause>& causes) {
-  const auto undecided = std::ranges::find(causes, Reason::too_short, &Cause::reason);
-  const bool long_enough = ran_long_enough(profile);
-  const std::string remedy = "Run it for longer: 50 steps over 0.2 s are enough.";
-  if (undecided != causes.end() &&
+void JobJudge::note_length(Profile& profile, const Process& process, const std::vector<Cause>& causes) {
+  const auto [long_enough, undecided, has_begun_a_pile] = length_of(profile, causes);
+  const std::string remedy = "Run it for longer: 50 steps are enough.";
+  if (undecided != nullptr &&
       (saw_gpu(profile.trace) || profile.sites[undecided->site()].leaves_threads_unjoined != 0)) {
     too_short_ = {fmt::format("The run is too short to tell whether the growth at {} goes on.",
                               place_text(profile.stacks.frames(profile.sites[undecided->site()].key.stack))),
                   remedy, true};
     too_short_is_main_ = too_short_is_main_ || long_enough || profile.is_daemon();
   } else if (!long_enough && holds_gpu_objects(process)) {
-    // A daemon's first few turns of a loop need not be evenly spaced.
-    const auto has_begun_a_pile = [&profile](const Cause& cause) {
-      return !cause.is_host() && profile.sites.left(cause.site()).objects >= kParameters.fewest_bursts;
-    };
-    too_short_is_main_ = too_short_is_main_ || (profile.is_daemon() && std::ranges::any_of(causes, has_begun_a_pile));
+    too_short_is_main_ = too_short_is_main_ || (profile.is_daemon() && has_begun_a_pile);
     too_short_ = too_short_.value_or(
         Gap{fmt::format("{} still held GPU objects, and its run is too short to tell.", process_text(profile.trace)),
             remedy, true});
@@ -293,66 +291,73 @@ void JobJudge::keep_findings(std::vector<Cause>& causes, Profile& profile) {
   report_.omitted_notes += notes - std::min(notes, kNotesPerProcess);
 }
 
-// A process gives back all that it holds when it ends. So a worker that is replaced never fills the memory, and what
-// a compiler built is gone when the job goes on after it.
-void JobJudge::weigh_lives() {
-  std::map<std::pair<std::string, int>, double> last_child_began;
+std::vector<Life> JobJudge::lives_in_order() const {
+  std::vector<double> moments;
   std::map<std::pair<std::string, int>, size_t> numbers;
-  double last_began = 0, last_ended = 0;
+  for (size_t at = 0; at < lives_.size(); ++at) {
+    moments.insert(moments.end(), {lives_[at].began, lives_[at].ended});
+    numbers[{report_.processes[at].host, report_.processes[at].pid}] = at;
+  }
+  std::ranges::sort(moments);
+  std::vector<Life> lives;
   for (size_t at = 0; at < lives_.size(); ++at) {
     const Process& process = report_.processes[at];
-    numbers[{process.host, process.pid}] = at;
-    if (process.role == "worker") last_child_began[{process.host, process.parent}] = lives_[at].began;
-    last_began = std::max(last_began, lives_[at].began);
-    if (!lives_[at].is_tool) last_ended = std::max(last_ended, lives_[at].ended);
+    Life& life = lives.emplace_back(lives_[at].life);
+    life.began = std::ranges::lower_bound(moments, lives_[at].began) - moments.begin();
+    life.ended = std::ranges::lower_bound(moments, lives_[at].ended) - moments.begin();
+    life.is_worker = process.role == "worker";
+    if (const auto parent = numbers.find({process.host, process.parent}); parent != numbers.end())
+      life.parent = parent->second;
   }
-  // As nbconvert does, which collects its kernel's outputs.
-  std::set<size_t> drivers;
-  for (size_t at = 0; at < lives_.size(); ++at)
-    if (const auto parent = numbers.find({report_.processes[at].host, report_.processes[at].parent});
-        lives_[at].has_own_code && report_.processes[at].role == "main" && parent != numbers.end() &&
-        lives_[parent->second].may_be_driver)
-      drivers.insert(parent->second);
-  std::set<std::pair<std::string, int>> recycling;
-  for (size_t at = 0; at < lives_.size(); ++at)
-    if (const Process& process = report_.processes[at];
-        process.role == "worker" && last_child_began[{process.host, process.parent}] > lives_[at].ended)
-      recycling.emplace(process.host, process.parent);
-  const auto was_outlived = [&](const Life& life) {
-    const double length = life.ended - life.began;
-    return life.is_tool && (last_began >= life.ended || 4 * length < report_.seconds ||
-                            last_ended - life.ended > kParameters.least_of_loop * length);
-  };
+  return lives;
+}
+
+void JobJudge::apply_standings() {
+  const std::vector<Standing> standings = standings_of(lives_in_order());
+  std::map<std::pair<std::string, int>, size_t> numbers;
+  for (size_t at = 0; at < lives_.size(); ++at) numbers[{report_.processes[at].host, report_.processes[at].pid}] = at;
+  std::set<size_t> leaking;
   for (Finding& finding : report_.findings) {
     const size_t at = numbers[{finding.host, finding.pid}];
-    const Life& life = lives_[at];
-    const bool only_drives =
-        drivers.contains(at) && static_cast<double>(finding.live.bytes.value_or(0)) < kParameters.accumulation;
-    if (finding.severity == Severity::note || (finding.domain != "host" && finding.domain != "pool") ||
-        !(was_outlived(life) || only_drives))
+    const auto excuse = standings[at].excuse(static_cast<double>(finding.live.bytes.value_or(0)));
+    if (finding.severity == Severity::note || (finding.domain != "host" && finding.domain != "pool") || !excuse) {
+      if (finding.severity == Severity::error) leaking.insert(at);
       continue;
-    const bool is_most_of_job = 2 * (life.ended - life.began) > report_.seconds &&
-                                static_cast<double>(finding.live.bytes.value_or(0)) >= kParameters.accumulation;
-    finding.kind = is_most_of_job ? Kind::accumulation : Kind::bounded;
-    finding.severity = is_most_of_job ? Severity::warning : Severity::note;
-    finding.reason = only_drives ? "starts_the_job" : "process_ended";
-    finding.evidence = only_drives ? "It is small, and in an installed program that only starts your code."
-                                   : "It went with its process, which ran no code of yours and which the job outlived.";
+    }
+    finding.kind = excuse->first;
+    finding.severity = severity_of(finding.kind);
+    finding.reason = name_of(excuse->second);
+    finding.evidence = explanation_of(excuse->second);
     finding.advice = "Nothing, if this is a tool that did one task. If it is meant to last, trace it by itself.";
-    for (Growth& growth : report_.processes[at].growth)
-      if (growth.held.domain == finding.domain && growth.held.bytes == finding.live.bytes)
-        std::tie(growth.outcome, growth.reason, growth.explanation) =
-            std::tuple(name_of(finding.kind), finding.reason, finding.evidence);
+    update_growth(report_.processes[at], finding);
   }
-  for (Account& account : report_.accounts) {
-    const size_t at = numbers[{account.host, account.pid}];
-    const Process& process = report_.processes[at];
-    const auto is_its_error = [&](const Finding& finding) {
-      return finding.severity == Severity::error && finding.pid == account.pid && finding.host == account.host;
-    };
-    if (was_outlived(lives_[at]) || (drivers.contains(at) && std::ranges::none_of(report_.findings, is_its_error)) ||
-        (process.role == "worker" && recycling.contains({process.host, process.parent})))
-      account.seconds_until_full.reset();
+  for (size_t index = 0; index < outlooks_.size(); ++index)
+    if (const size_t at = numbers[{report_.accounts[index].host, report_.accounts[index].pid}];
+        standings[at].is_replaced ||
+        ((standings[at].was_outlived || standings[at].only_drives) && !leaking.contains(at)))
+      outlooks_[index] = {.most = 0};
+  forecast(report_.accounts, outlooks_);
+}
+
+void JobJudge::apply_shared_limits() {
+  for (const Filling& one : filling_) {
+    Finding& finding = report_.findings[one.finding];
+    std::vector<Limited> sharing;
+    for (const Filling& other : filling_) {
+      const Finding& its = report_.findings[other.finding];
+      if (its.host == finding.host && its.gpu == finding.gpu && its.device.has_value() == finding.device.has_value() &&
+          lives_[other.process].began <= lives_[one.process].ended &&
+          lives_[one.process].began <= lives_[other.process].ended)
+        sharing.push_back(other.limited);
+    }
+    if (fit_together(sharing)) continue;
+    std::tie(finding.kind, finding.severity, finding.rate, finding.loop) =
+        std::tuple(Kind::leak, Severity::error, one.rate, one.loop);
+    finding.reason = name_of(Reason::keeps_rising);
+    finding.evidence = fmt::format("Its limit would fit by itself, but not beside the {} that share this memory.",
+                                   count_text(sharing.size() - 1, "other"));
+    finding.advice = "Lower the limit, or run fewer processes on this machine.";
+    update_growth(report_.processes[one.process], finding);
   }
 }
 
@@ -361,7 +366,7 @@ void JobJudge::put_processes_in_order() {
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [this](size_t at) { return lives_[at].began; });
   std::vector<Process> processes = std::exchange(report_.processes, {});
-  const std::vector<Life> lives = std::exchange(lives_, {});
+  const std::vector<Lifetime> lives = std::exchange(lives_, {});
   for (const size_t at : order) {
     report_.processes.push_back(std::move(processes[at]));
     lives_.push_back(lives[at]);

@@ -3,20 +3,20 @@
 
 #include <functional>
 
+#include "report/findings/outlook.h"
 #include "report/findings/versions.h"
 #include "report/read/job.h"
 #include "report/symbols/symbols.h"
+#include "report/verdict/job.h"
 
 namespace gpuleak {
-
-struct Cause;
-class Profile;
 
 struct Judging {
   Window window;
   std::vector<std::string> own;  // see UserCode
   std::vector<Suppression> suppressions;
   bool with_samples = false;
+  bool for_alerts = false;               // see find_causes()
   std::function<void(size_t)> progress;  // called with the number of traces done so far
 };
 
@@ -41,29 +41,40 @@ class JobJudge {
 
  private:
   // When a process ran, in the job's time.
-  struct Life {
+  struct Lifetime {
     double began = 0, ended = 0;
-    bool is_tool = false;                              // it ran no code of the user's, and ended by itself
-    bool has_own_code = false, may_be_driver = false;  // Python code that is not installed; only such as is, and no GPU
+    Life life;
+  };
+
+  // A finding that is a note only because its limit fits by itself.
+  struct Filling {
+    size_t finding = 0, process = 0;
+    Limited limited;
+    Rate rate;
+    std::optional<Loop> loop;
   };
 
   struct UntracedGrowth {
     Gap gap;
-    double seconds = 0, ended = 0;
+    double began = 0, ended = 0;
   };
 
-  void weigh_length(Profile& profile, const Process& process, const std::vector<Cause>& causes);
+  void note_length(Profile& profile, const Process& process, const std::vector<Cause>& causes);
   std::vector<std::string> own_code_with(const std::optional<std::string>& application);
   void keep_findings(std::vector<Cause>& causes, Profile& profile);
   void put_processes_in_order();
-  void weigh_lives();
+  std::vector<Life> lives_in_order() const;
+  void apply_standings();
+  void apply_shared_limits();
 
   Symbols& symbols_;
   const std::vector<std::string> own_;
-  const bool with_samples_;
+  const bool with_samples_, for_alerts_;
   std::string application_;
   Report report_;
-  std::vector<Life> lives_;  // of each process
+  std::vector<Lifetime> lives_;    // of each process
+  std::vector<Outlook> outlooks_;  // of each account
+  std::vector<Filling> filling_;
   PackageVersions versions_;
   std::map<std::pair<std::string, int>, int> signals_;  // by host and pid
   uint64_t started_ = UINT64_MAX, ended_ = 0;

@@ -20,7 +20,7 @@ struct Tally {
 };
 
 Tally tally_of(const Layer& layer, const Profile& profile, const std::set<SiteId>& leaking, uint64_t large) {
-  const size_t late = profile.device_clock.slot_at(0.9);
+  const size_t late = profile.work.device_calls.slot_at_share(0.9);
   const auto held = [&](SiteId id) { return profile.sites.most_in(id, late); };
   Tally tally;
   for (const SiteId id : layer.all()) {

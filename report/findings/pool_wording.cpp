@@ -28,7 +28,7 @@ void describe_segments(Finding& finding, const Cause& cause) {
       fmt::format("{} {} {}; live {} peaked at {}.", pool, cause.kind == Kind::unmatched ? "holds" : "grew by",
                   size_text(finding.live.bytes.value_or(0)), framework.things, size_text(cause.block_peak));
   finding.evidence = cause.kind == Kind::fragmentation
-                         ? fmt::format("{} The {} do not grow.", explanation_of(cause), framework.things)
+                         ? fmt::format("{} The {} do not grow.", finding.evidence, framework.things)
                          : "Nothing in it leaks. The line is whichever needed the most room.";
   const bool is_note = finding.severity == Severity::note;
   switch (is_note ? Waste::none : cause.waste) {

@@ -1,6 +1,7 @@
 #include "report/findings/reasons.h"
 
 #include "report/findings/describe.h"
+#include "report/findings/figures.h"
 #include "report/model/words.h"
 
 namespace gpuleak {
@@ -15,26 +16,29 @@ constexpr Words kWords[] = {
     {"keeps_rising", "{0}, and is still rising."},
     {"recurs", "{0}, and never came back down."},
     {"ended_with_loop", "{0}, until its loop ended."},
+    {"route_is_quiet", "{0} until {1}. Its caller has not run since, and it is all still held."},
     {"filled_device", "{0}, until memory ran out."},
-    {"too_short", "The run is too short to tell whether that goes on."},
-    {"stopped", "{0}, and stopped at {1} while the work went on."},
-    {"load", "{0}, with little else going on, and the work came after {1}."},
+    {"stopped", "{0}, and stopped at {1} while its loop went on."},
+    {"load", "{0} until {1}, in a loop that prepares work or builds a result."},
+    {"errand", "{0} until {1}, in a loop that is a small part of the job."},
     {"released", "{0} until {1}, and the program released it."},
-    {"brief", "{0}, but over too little of the run to tell."},
+    {"loop_is_over", "{0} until {1}. Its loop is over, and nothing around it runs, so it cannot grow again."},
     {"slowed", "It rose ever more slowly, last at {1}."},
     {"evicts", "It stopped at {1}, and the line has given back as much as it took since."},
     {"has_limit", "{0}, but what keeps it has a limit, and that will fit."},
     {"replaces_others", "Other lines' objects of this kind shrank by as much."},
     {"wanders", "It falls about as much as it rises."},
-    {"with_its_line", "{0}, but no more than chance would among the stacks of a line that does not leak."},
-    {"set_up", "It was set up in a few steps, the last at {1}, and does not keep growing."},
     {"imports", "Imports made it."},
     {"retired", "It came from a great many stacks, and was all released."},
-    {"under_floor", "{0}, by too little to matter: any heap creeps."},
     {"first_touch", "{0}, within memory that was already allocated."},
     {"slack", "{0}. It is free room in the heap, in proportion to what the heap holds."},
     {"records", "It steps up only when a request sets a record."},
     {"maybe_neighbour", "{0}. Another job may be the cause."},
+    {"process_ended", "It went with its process, which ran no code of yours and which the job outlived."},
+    {"starts_the_job", "It is small, and in an installed program that only starts your code."},
+    {"too_short", "The run is too short to tell whether that goes on."},
+    {"set_up", "It was set up in a few steps, the last at {1}, and does not keep growing."},
+    {"under_floor", "{0}, by too little to be sure of."},
     {"no_growth", "It does not grow."},
     {"seen_directly", "Seen directly."},
 };
@@ -44,14 +48,18 @@ static_assert(std::size(kWords) == static_cast<size_t>(Reason::seen_directly) + 
 
 std::string_view name_of(Reason reason) { return kWords[static_cast<size_t>(reason)].name; }
 
-std::string explanation_of(const Cause& cause) {
-  const Estimate& growth = cause.growth;
-  const std::string rose = growth.bursts != 0
-                               ? fmt::format("Rose {} times, at even gaps", growth.bursts)
-                               : fmt::format("{} in {} of {} windows", growth.of_peaks ? "Its peak rose" : "Rose",
-                                             growth.windows_risen, growth.windows);
-  return fmt::format(fmt::runtime(kWords[static_cast<size_t>(cause.reason)].sentence), rose,
-                     duration_text(cause.last_rise));
+std::string explanation_of(Reason reason) { return std::string(kWords[static_cast<size_t>(reason)].sentence); }
+
+std::string explanation_of(const Cause& cause, const Profile& profile) {
+  const Trend& trend = cause.trend;
+  const char* rose = trend.of_peaks ? "Its peak rose" : "Rose";
+  const std::string how = trend.rises < kParameters.enough ? fmt::format("{} {} times{}", rose, trend.rises,
+                                                                         trend.is_even ? ", at an even pace" : "")
+                                                           : fmt::format("{} steadily", rose);
+  const auto iterations = static_cast<uint64_t>(cause.iterations.count);
+  return fmt::format(fmt::runtime(kWords[static_cast<size_t>(cause.reason)].sentence),
+                     iterations != 0 ? fmt::format("{} in {}", how, count_text(iterations, "iteration")) : how,
+                     duration_text(seconds_at(cause, profile, trend.last)));
 }
 
 std::vector<Growth> list_growth(const std::vector<Cause>& causes, Profile& profile) {
@@ -67,7 +75,7 @@ std::vector<Growth> list_growth(const std::vector<Cause>& causes, Profile& profi
                1,
                cause.suppressed_by ? "suppressed" : name_of(cause.kind),
                std::string(name_of(cause.reason)),
-               explanation_of(cause)};
+               explanation_of(cause, profile)};
     if (severity_of(cause) != Severity::note || ++notes <= kListed) {
       if (cause.reason != Reason::imports) row.held.culprit = culprit_of(cause, profile);
       list.push_back(std::move(row));

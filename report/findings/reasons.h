@@ -6,7 +6,8 @@
 namespace gpuleak {
 
 std::string_view name_of(Reason reason);
-std::string explanation_of(const Cause& cause);
+std::string explanation_of(const Cause& cause, const Profile& profile);
+std::string explanation_of(Reason reason);  // for one that needs no figures
 
 // Every cause that gained anything, the largest first.
 std::vector<Growth> list_growth(const std::vector<Cause>& causes, Profile& profile);

@@ -13,7 +13,7 @@ class Sampler {
 
   void add_leak(const Cause& cause) {
     const auto gained = [&](SiteId id, uint64_t Level::*what) {
-      return std::max(0.0, static_cast<double>(sites_.most_in(id, cause.growth.last).*what) -
+      return std::max(0.0, static_cast<double>(sites_.most_in(id, cause.trend.last).*what) -
                                static_cast<double>(sites_.before(id, 0).*what));
     };
     double grown = cause.grown, bytes = 0, objects = 0;
@@ -45,7 +45,7 @@ class Sampler {
     std::vector<StackSample> all = std::move(metered_);
     for (const Layer& layer : profile_.layers) {
       if (layer.key.measure != Measure::held) continue;
-      const size_t slot = profile_.clock_for(layer).last_busy_slot();
+      const size_t slot = profile_.last_busy_slot(layer.is_host());
       for (const SiteId id : layer.all()) {
         // A segment's bytes would be its blocks' again.
         Level live = layer.label.is_segment() ? Level{} : sites_.after(id, slot);

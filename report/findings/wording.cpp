@@ -4,6 +4,7 @@
 
 #include "report/findings/advice.h"
 #include "report/findings/describe.h"
+#include "report/findings/figures.h"
 #include "report/findings/gpu_names.h"
 #include "report/findings/pool_wording.h"
 #include "report/findings/reasons.h"
@@ -48,7 +49,7 @@ class Writer {
 
  private:
   void say_by_kind() {
-    finding_.evidence = explanation_of(cause_) + beside();
+    finding_.evidence = explanation_of(cause_, profile_) + beside();
     if (cause_.label.is_segment()) return describe_segments(finding_, cause_);
     switch (cause_.kind) {
       case Kind::copy_on_write: return copy_on_write();
@@ -60,6 +61,7 @@ class Writer {
       case Kind::misuse: return misuse();
       case Kind::stray_context: return stray_context();
       case Kind::accumulation: return accumulation();
+      case Kind::creep: return creep();
       case Kind::bounded:
       case Kind::unmatched: return note();
       default: return leak();
@@ -92,12 +94,18 @@ class Writer {
 
   void leak() {
     finding_.advice = advice_on_leak(cause_, profile_, finding_.stack);
-    if (cause_.is_metered) {
+    if (finding_.resource == "descriptor") {
+      finding_.summary = fmt::format("{} were opened and not closed.{}",
+                                     count_text(finding_.live.objects.value_or(0), "file descriptor"),
+                                     finding_.culprit ? " This line's allocations grew with them." : "");
+      finding_.advice =
+          "Close each file, socket or pipe when its step is done. `ls -l /proc/PID/fd` shows what they are.";
+    } else if (cause_.is_metered) {
       finding_.summary = fmt::format(
           "Resident memory grew by {} inside {}allocator, whose blocks cannot be seen. This line's own allocations "
           "grew with it.",
           grown(), cause_.unseen.empty() ? "a library's " : fmt::format("{}'s ", cause_.unseen));
-    } else if (cause_.growth.of_peaks) {
+    } else if (cause_.trend.of_peaks) {
       finding_.summary = fmt::format("What this line holds at one time keeps growing, to {}.", amount("about"));
       finding_.advice = "Something that sizes this request grows with every step. Bound it, or start it afresh.";
     } else {
@@ -109,10 +117,24 @@ class Writer {
     }
   }
 
+  void creep() {
+    const std::optional<Plan> plan = plan_of(cause_, profile_);
+    const double rate = finding_.rate.bytes_per_second.value_or(0);
+    const std::string end =
+        !plan ? fmt::format("At this rate that is {} a day.", size_text(rate * 24 * 3600))
+        : plan->done < plan->planned
+            ? fmt::format("It will be about {} after all {} iterations.",
+                          size_text(cause_.grown + rate * plan->seconds_each * (plan->planned - plan->done)),
+                          plan->planned)
+            : "Its loop has ended, and a longer one would take more.";
+    finding_.summary = fmt::format("{} crept up here. {}", amount(), end);
+    finding_.advice = "If this is a log or a result that you mean to keep, nothing. If not, it is a small leak. " +
+                      advice_on_leak(cause_, profile_, finding_.stack);
+  }
+
   void accumulation() {
     finding_.summary = fmt::format("{} piled up here, and then {}.", amount(),
                                    cause_.reason == Reason::released ? "were released"
-                                   : cause_.reason == Reason::brief  ? "the run ended"
                                    : cause_.reason == Reason::slowed ? "levelled off"
                                                                      : "stopped");
     finding_.advice =
@@ -205,9 +227,9 @@ class Writer {
   }
 
   std::string thread_evidence() const {
-    if (cause_.kept) return probes_text() + " " + explanation_of(cause_);
+    if (cause_.kept) return probes_text() + " " + explanation_of(cause_, profile_);
     return fmt::format("{} That is consistent with {} for each new thread; it was not measured directly.",
-                       explanation_of(cause_), size_text(*cause_.bytes_per_thread));
+                       explanation_of(cause_, profile_), size_text(*cause_.bytes_per_thread));
   }
 
   // The library that starts the threads matters as much as the user's line above it.
@@ -233,9 +255,7 @@ class Writer {
     if (!cause_.is_metered) {
       finding_.summary =
           fmt::format("A context keeps moving to new threads, {} so far. Some drivers keep memory for each.", threads);
-      finding_.evidence =
-          fmt::format("The count of threads rose in {} of {} windows. No meter shows growth from it here.",
-                      cause_.growth.windows_risen, cause_.growth.windows);
+      finding_.evidence = "The count of threads keeps rising. No meter shows growth from it here.";
       return;
     }
     finding_.summary = fmt::format(
@@ -303,9 +323,11 @@ class Writer {
   }
 
   std::string beside() const {
-    return cause_.metered_beside == 0
-               ? ""
-               : fmt::format(" The driver's own memory grew by {} with it.", size_text(cause_.metered_beside));
+    const auto more = [](const char* what, uint64_t bytes) {
+      return bytes == 0 ? "" : fmt::format(" {} grew by {} with it.", what, size_text(bytes));
+    };
+    return more("The driver's own memory", cause_.metered_beside) +
+           more("Other resident memory", cause_.resident_beside);
   }
 
   void high_water() {

@@ -25,6 +25,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Kind, {{Kind::leak, "leak"},
                                     {Kind::accumulation, "accumulation"},
                                     {Kind::out_of_memory, "out_of_memory"},
                                     {Kind::stray_context, "stray_context"},
+                                    {Kind::creep, "creep"},
                                     {Kind::bounded, "bounded"},
                                     {Kind::unmatched, "unmatched"}})
 
@@ -47,7 +48,8 @@ GPULEAK_JSON_FIELDS(Holding, domain, resource, device, objects, bytes, culprit, 
 GPULEAK_JSON_FIELDS(RecordRequest, seconds, request_bytes, held_bytes)
 GPULEAK_JSON_FIELDS(Measured, call, bytes_kept, probes)
 GPULEAK_JSON_FIELDS(Peers, largest, count, who, gpus)
-GPULEAK_JSON_FIELDS(Loop, frame, iterations, bytes_per_iteration, objects_per_iteration)
+GPULEAK_JSON_FIELDS(Loop, frame, iterations, bytes_per_iteration, objects_per_iteration, planned, observed)
+GPULEAK_JSON_FIELDS(Forecast, frame, iteration, planned)
 GPULEAK_JSON_FIELDS(Growth, held, lines, outcome, reason, explanation)
 GPULEAK_JSON_FIELDS(Holder, path, type, length, limit, objects, bytes, kept_at, reason, final_bytes, seconds)
 GPULEAK_JSON_FIELDS(Turn, context, thread, from_seconds, to_seconds)
@@ -61,7 +63,7 @@ GPULEAK_JSON_FIELDS(FailedAllocation, call, count, bytes, seconds, device, culpr
 GPULEAK_JSON_FIELDS(Process, pid, parent, host, rank, command, role, state, signal, seconds, events, steps,
                     hooked_lookups, held, recent_growth, failed_allocations, growth)
 GPULEAK_JSON_FIELDS(Account, pid, host, rank, device, meter_bytes, parts, meter, total_bytes, free_bytes,
-                    seconds_until_full, plot, layers, gpu)
+                    seconds_until_full, plot, layers, gpu, runs_out, fits)
 GPULEAK_JSON_FIELDS(CuptiCheck, matched, missed, missed_bytes, dropped)
 GPULEAK_JSON_FIELDS(Coverage, seen, notes, cupti)
 GPULEAK_JSON_FIELDS(Gap, cause, remedy)

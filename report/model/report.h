@@ -27,6 +27,7 @@ enum class Kind {
   accumulation,
   out_of_memory,
   stray_context,
+  creep,
   bounded,
   unmatched,
 };
@@ -106,11 +107,19 @@ struct Peers {
   std::optional<std::string> gpus;  // "GPUs 0-7", if they are in several processes and on several GPUs
 };
 
-// The loop that was recovered from the run.
+// The loop in which a finding grew.
 struct Loop {
   std::optional<Culprit> frame;
   uint64_t iterations = 0;
   std::optional<double> bytes_per_iteration, objects_per_iteration;
+  std::optional<uint64_t> planned;
+  bool observed = false;  // in the interpreter; otherwise it was counted by marks, frames or calls
+};
+
+// An iteration of a loop whose length is known.
+struct Forecast {
+  std::optional<Culprit> frame;
+  uint64_t iteration = 0, planned = 0;
 };
 
 // What keeps a finding's objects alive.
@@ -222,6 +231,7 @@ struct Account {
   Plot plot;
   std::map<std::string, Plot> layers;  // the traced parts over time
   std::optional<Gpu> gpu;
+  std::optional<Forecast> runs_out, fits;  // at most one of them
 };
 
 struct CuptiCheck {

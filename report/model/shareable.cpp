@@ -99,6 +99,9 @@ Report masked(Report report) {
       for (Holder& holder : *finding.holders) mask(holder.kept_at);
     if (finding.loop) mask(finding.loop->frame);
   }
+  for (Account& account : report.accounts)
+    for (std::optional<Forecast>* forecast : {&account.runs_out, &account.fits})
+      if (*forecast) mask((*forecast)->frame);
   const auto hide_homes = [homes = home_folders()](std::string& text) { hide(text, homes); };
   Report shown = with_each_text(report, [&hide_homes, tokens = tokens_in_holders(report)](std::string& text) {
     hide_homes(text);

@@ -24,6 +24,11 @@ std::optional<double> Budget::growth_of(const Finding& finding) const {
   return finding.rate.bytes_per_second ? std::optional(*finding.rate.bytes_per_second * 3600) : std::nullopt;
 }
 
+void Budget::take_creep(Report& report) const {
+  for (Finding& finding : report.findings)
+    if (finding.kind == Kind::creep && !finding.excused_by && growth_of(finding)) finding.severity = Severity::error;
+}
+
 void Budget::apply(Report& report) const {
   std::map<std::pair<std::string, int>, double> totals;
   bool lacks_marks = false;

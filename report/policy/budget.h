@@ -10,6 +10,8 @@ class Budget {
   // SIZE, SIZE/step or SIZE/hour. Throws on anything else.
   explicit Budget(const std::string& typed);
 
+  // A budget says how much growth is too much, so under one a creep counts as a leak.
+  void take_creep(Report& report) const;
   void apply(Report& report) const;
 
  private:

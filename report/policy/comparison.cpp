@@ -1,6 +1,7 @@
 #include "report/policy/comparison.h"
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 
 #include "report/model/ending.h"
@@ -16,14 +17,14 @@ namespace fs = std::filesystem;
 constexpr double kTolerance = 1.25;
 
 // `unblamed` is what the earlier report had for the same leak besides.
-Comparison compare(const Finding& before, const Finding& after, uint64_t unblamed = 0) {
+Comparison compare(const Finding& before, const Finding& after, uint64_t unblamed, bool by_loops) {
   const bool by_bytes = (before.live.bytes.value_or(0) != 0 || after.live.bytes.value_or(0) != 0) &&
                         before.live.bytes && after.live.bytes;
   const auto each_step = by_bytes ? &Rate::bytes_per_step : &Rate::objects_per_step;
   const auto each_iteration = by_bytes ? &Loop::bytes_per_iteration : &Loop::objects_per_iteration;
   const bool per_step = before.rate.*each_step && after.rate.*each_step;
-  const bool per_iteration =
-      !per_step && before.loop && after.loop && (*before.loop).*each_iteration && (*after.loop).*each_iteration;
+  const bool per_iteration = !per_step && by_loops && before.loop && after.loop && (*before.loop).*each_iteration &&
+                             (*after.loop).*each_iteration;
   const auto size = [&](const Finding& finding) {
     return per_step        ? (finding.rate.*each_step).value_or(0)
            : per_iteration ? (finding.loop.value_or(Loop{}).*each_iteration).value_or(0)
@@ -57,6 +58,16 @@ std::string code_of(const std::optional<Culprit>& place) {
 
 bool are_same(const std::optional<std::string>& one, const std::optional<std::string>& other) {
   return one == other || (one && other && composed(*one) == composed(*other));
+}
+
+// Two runs may name different loops of one nest, and a count that was not observed may be of any of them. Then the one
+// of the two measures counts that is nearer to no change.
+Comparison compare(const Finding& before, const Finding& after, uint64_t unblamed = 0) {
+  const Comparison by_loops = compare(before, after, unblamed, true),
+                   over_run = compare(before, after, unblamed, false);
+  const bool is_same_loop = before.loop && after.loop && before.loop->observed == after.loop->observed &&
+                            (!after.loop->observed || code_of(before.loop->frame) == code_of(after.loop->frame));
+  return is_same_loop || std::abs(std::log(by_loops.ratio)) <= std::abs(std::log(over_run.ratio)) ? by_loops : over_run;
 }
 
 // A line that begins inside a string is masked differently when the rest of its file is not at hand.
@@ -257,6 +268,27 @@ bool could_show(const Report& report, const Finding& leak) {
          (leak.domain == "driver" && std::ranges::count(report.accounts, "device", &Account::meter) != 0);
 }
 
+// A finding of the same line that is no error in this run, and no cache or queue either.
+const Finding* still_piling_up(const Report& report, const Matcher::Leak& old) {
+  const auto is_there = [&old](const std::optional<Culprit>& place) {
+    return place && lasting_name(place->file) == old.is.file &&
+           (old.is.code.empty() ? composed(short_function(place->function.value_or(""))) == old.is.function
+                                : code_of(place) == old.is.code);
+  };
+  const auto piles_up = [&](const Finding& finding) {
+    constexpr std::string_view kOfPiles[] = {"stopped", "load", "errand", "released", "under_floor", "too_short"};
+    const Amount &before = old.finding->live, &now = finding.live;
+    const bool is_as_large = before.bytes.value_or(0) != 0 ? 2 * now.bytes.value_or(0) >= before.bytes
+                                                           : 2 * now.objects.value_or(0) >= before.objects;
+    return !is_leak(finding) && finding.domain == old.finding->domain &&
+           (finding.kind == Kind::accumulation || finding.kind == Kind::creep ||
+            (std::ranges::count(kOfPiles, finding.reason) != 0 && is_as_large)) &&
+           (is_there(finding.culprit) || std::ranges::any_of(finding.includes, is_there, &Holding::culprit));
+  };
+  const auto found = std::ranges::find_if(report.findings, piles_up);
+  return found != report.findings.end() ? &*found : nullptr;
+}
+
 }  // namespace
 
 std::optional<std::string> why_unproven(const Report& report) {
@@ -286,10 +318,12 @@ std::vector<Comparison> compare_leaks(const Report& before, const Report& after)
     comparisons.push_back(one);
   }
   const bool is_proven = !why_unproven(after);
-  for (const auto& [key, old] : matcher.old_leaks())
-    if (old.partner == nullptr)
-      comparisons.push_back(
-          {is_proven && could_show(after, *old.finding) ? Change::fixed : Change::unknown, old.finding, nullptr});
+  for (const auto& [key, old] : matcher.old_leaks()) {
+    if (old.partner != nullptr) continue;
+    const Finding* pile = still_piling_up(after, old);
+    const bool is_gone = is_proven && could_show(after, *old.finding) && pile == nullptr;
+    comparisons.push_back({.change = is_gone ? Change::fixed : Change::unknown, .before = old.finding, .pile = pile});
+  }
   std::ranges::stable_sort(comparisons, {}, &Comparison::change);
   return comparisons;
 }

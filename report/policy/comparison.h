@@ -13,6 +13,7 @@ struct Comparison {
   double ratio = 1;
   const char* basis = "over the run";
   const Holding* newcomer = nullptr;  // another line's leak that was grouped with this one only later
+  const Finding* pile = nullptr;      // of the new run, at the line of a leak that is no longer an error
 };
 
 // Why a leak that this run does not have may be there all the same.

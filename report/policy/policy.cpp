@@ -61,6 +61,7 @@ void Policy::require(const std::vector<std::string>& words) {
 }
 
 void Policy::apply(Report& report) const {
+  if (budget_) budget_->take_creep(report);
   if (baseline_) excuse_known_leaks(report, *baseline_);
   if (budget_) budget_->apply(report);
   for (const std::string& domain : required_)

@@ -1,1 +1,1 @@
-report_layer(profile symbols)
+report_layer(profile symbols growth)

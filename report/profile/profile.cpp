@@ -32,23 +32,14 @@ std::map<PoolId, std::string_view> pool_names_of(const Trace& trace) {
 
 // A program that embeds Python may go on for long after it.
 size_t shutdown_slot(const Trace& trace, const Sites& sites) {
-  const uint64_t time = trace.ledger->totals().shutdown_time;
-  if (time == 0 || !is_interpreter(trace.executable)) return sites.slots().size();
-  return std::max<size_t>(1, std::ranges::lower_bound(sites.slots(), time, {}, &Epoch::start) - sites.slots().begin());
+  if (!is_interpreter(trace.executable)) return sites.slots().size();
+  return std::max<size_t>(1, std::ranges::find_if(sites.slots(), &Epoch::in_shutdown) - sites.slots().begin());
 }
 
-// The teardown is the last stretch in which releases outweigh all else, although it may wait or acquire a little.
-size_t teardown_slot(const std::vector<Moment>& slots, const Series& objects) {
-  constexpr double kReleasesPerAcquire = 3, kLaunchesPerRelease = 16;
-  size_t start = slots.size();
-  double balance = 0, best = 0;
-  for (size_t slot = slots.size(); slot-- > 1;) {
-    balance += objects[slot - 1].last - objects[slot].last - slots[slot].steps -
-               kReleasesPerAcquire * static_cast<double>(objects[slot].acquires) -
-               slots[slot].launches / kLaunchesPerRelease;
-    if (balance > best) std::tie(start, best) = std::pair(slot, balance);
-  }
-  return start;
+Timeline timeline_of(const Trace& trace, const Sites& sites) {
+  std::vector<double> seconds;
+  for (const Epoch& epoch : sites.slots()) seconds.push_back(seconds_of(epoch.began_ns));
+  return {std::move(seconds), seconds_of(std::min(trace.ledger->totals().last_time, trace.to))};
 }
 
 }  // namespace
@@ -69,9 +60,9 @@ Profile::Profile(const Trace& trace, Symbols& symbols, const std::vector<std::st
       pool_names_(pool_names_of(trace)),
       shutdown(shutdown_slot(trace, sites)),
       layers(make_layers()),
-      device_clock(make_clock(false)),
-      host_clock(make_clock(true)),
-      wall_clock(host_clock.of_wall_time()) {
+      loops(trace, sites, stacks),
+      work(make_work()),
+      timeline(timeline_of(trace, sites)) {
   Group host;
   for (SiteId id = 1; id <= sites.count(); ++id)
     if (sites[id].key.resource == Resource::heap) host.push_back(id);
@@ -109,8 +100,8 @@ Label Profile::label_of(const Site& site, const Origin& origin) const {
   return label;
 }
 
-// An installed application imports its own modules, as any library does. One that takes longer than all that follows
-// it is the program itself.
+// An installed application imports its own modules, as any library does. One that makes more calls than all that
+// follows it is the program itself.
 std::set<std::string_view> Profile::finished_imports() {
   std::map<std::string_view, std::pair<size_t, size_t>> slots_by_file;
   for (SiteId id = 1; id <= sites.count(); ++id) {
@@ -123,11 +114,13 @@ std::set<std::string_view> Profile::finished_imports() {
       last = std::max<size_t>(last, point.epoch);
     }
   }
-  const auto time = [this](size_t slot) { return seconds_of(sites.slots()[slot].start); };
-  const double end = shutdown < sites.slots().size() ? time(shutdown) : seconds_of(trace.ledger->totals().last_time);
+  Axis calls;
+  for (const Epoch& epoch : sites.slots().first(shutdown))
+    calls.add_slot(static_cast<double>(epoch.counts.of(Count::ticks) + epoch.counts.of(Count::host_ticks)));
   std::set<std::string_view> files;
   for (const auto& [file, slots] : slots_by_file)
-    if (time(slots.second) - time(slots.first) < end - time(slots.second)) files.insert(file);
+    if (slots.second < shutdown && calls.over(slots.first, slots.second) < calls.after(slots.second))
+      files.insert(file);
   return files;
 }
 
@@ -140,7 +133,8 @@ std::vector<Layer> Profile::make_layers() {
     const SiteKey& key = sites[id].key;
     const Origin& origin = *origins_.emplace_back(&stacks.origin(key.stack));
     const Label label = labels_.emplace_back(label_of(sites[id], origin));
-    if (id == 0 || label.resource.empty() || key.measure == Measure::meter) continue;
+    if (id == 0 || label.resource.empty() || key.measure == Measure::meter || key.measure == Measure::iterations)
+      continue;
     const bool is_host = traits(key.resource).domain == Domain::host;
     const auto [number, is_new] = layer_numbers.try_emplace(
         {key.measure, key.resource, key.device, key.in_capture, key.misuse, label, is_host && origin.in_driver},
@@ -159,52 +153,17 @@ std::vector<Layer> Profile::make_layers() {
   return made;
 }
 
-Clock Profile::make_clock(bool with_host) {
+Work Profile::make_work() const {
   Group held, imports;
   for (const Layer& layer : layers) {
-    if (layer.key.measure != Measure::held || (layer.is_host() && !with_host)) continue;
+    if (layer.key.measure != Measure::held) continue;
     for (const Group& line : layer.lines) held.insert(held.end(), line.begin(), line.end());
     imports.insert(imports.end(), layer.imports.begin(), layer.imports.end());
   }
   std::erase_if(held, [this](SiteId id) {
     return sites[id].key.is_retired != 0 && traits(sites[id].key.resource).domain == Domain::host;
   });
-  const Series objects = sites.series(held, Quantity::objects), imported = sites.series(imports, Quantity::objects);
-  std::vector<Moment> slots;
-  for (const Epoch& epoch : sites.slots())
-    slots.push_back({.seconds = seconds_of(epoch.start),
-                     .calls = static_cast<double>(epoch.ticks + (with_host ? epoch.host_ticks + epoch.host_calls : 0)),
-                     .launches = static_cast<double>(epoch.work),
-                     .steps = static_cast<double>(epoch.steps)});
-  const size_t end = std::min(shutdown, teardown_slot(slots, objects));
-  bool is_import = false;
-  double seen_at = -HUGE_VAL;
-  for (size_t slot = 0; slot < slots.size(); ++slot) {
-    if (imported[slot].acquires + objects[slot].acquires != 0) {
-      is_import = imported[slot].acquires > objects[slot].acquires;
-      seen_at = is_import ? slots[slot].seconds : -HUGE_VAL;
-    }
-    if (with_host) import_seen_at_.push_back(seen_at);
-    if (slot >= end || is_import) slots[slot].calls = slots[slot].launches = 0;
-  }
-  const Totals& totals = trace.ledger->totals();
-  return {slots, seconds_of(std::max(totals.last_tick_time, with_host ? totals.last_host_tick_time : 0)),
-          seconds_of(std::min(totals.last_time, trace.to))};
-}
-
-// An import falls silent on a busy machine or a slow disk, but not for much of the run. If it was the last thing seen
-// for so long, the program has gone on in an allocator of its own.
-bool Profile::is_importing(double seconds) const {
-  constexpr double kLongestSilence = 0.5;  // of the run
-  constexpr double kEndOfImport = 0.25;    // seconds
-  const size_t slot = wall_clock.slot_at(seconds, &Moment::seconds);
-  if (slot >= import_seen_at_.size() || import_seen_at_[slot] < 0) return false;
-  const double seen_at = import_seen_at_[slot];
-  size_t next = slot;
-  while (next < import_seen_at_.size() && import_seen_at_[next] == seen_at) ++next;
-  const double ended = wall_clock.end().seconds;
-  const double silence = (next < import_seen_at_.size() ? wall_clock[next].seconds : ended) - seen_at;
-  return silence <= kLongestSilence * ended || seconds - seen_at <= kEndOfImport;
+  return {sites, loops, held, imports, shutdown};
 }
 
 size_t Profile::call_path(SiteId id) const {
@@ -235,18 +194,10 @@ bool Profile::runs_users_code() const {
 }
 
 double Profile::end_seconds() const {
-  return std::max(wall_clock.end().seconds, host_readings.empty() ? 0 : host_readings.back().seconds);
+  return std::max(timeline.end(), host_readings.empty() ? 0 : host_readings.back().seconds);
 }
 
 bool Profile::is_daemon() const { return trace.is_running && launch != nullptr && launch->ended_unix_ns; }
-
-double Profile::idling_counts_until() const {
-  if (!is_daemon()) return HUGE_VAL;
-  const uint64_t started = trace.process->started_unix_ns;
-  const Totals& totals = trace.ledger->totals();
-  return seconds_of(std::max({std::max(launch->ended_unix_ns.value_or(0), started) - started, totals.last_tick_time,
-                              totals.last_host_tick_time}));
-}
 
 std::optional<int> device_of(const SiteKey& key) {
   return key.device < 0 || key.device >= kFirstGlDevice ? std::nullopt : std::optional<int>(key.device);

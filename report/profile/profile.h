@@ -1,10 +1,11 @@
-// All that there is to know of one process: what it held, in layers of call trees, and its clocks.
+// All that there is to know of one process: what it held, in layers of call trees, its loops and its work.
 #pragma once
 
 #include <set>
 
-#include "report/profile/clock.h"
-#include "report/profile/sites.h"
+#include "report/profile/source_loops.h"
+#include "report/profile/timeline.h"
+#include "report/profile/work.h"
 #include "report/read/launch_record.h"
 #include "report/symbols/stacks.h"
 
@@ -65,14 +66,15 @@ class Profile {
   std::vector<Group> next_fork(const Group& group, size_t& depth) const;
 
   // The host's work says nothing of whether the GPU's has stopped.
-  const Clock& clock_for(const Layer& layer) const { return layer.is_host() ? host_clock : device_clock; }
-  bool is_importing(double seconds) const;
+  const Axis& calls_for(bool is_host) const { return is_host ? work.calls : work.device_calls; }
+  size_t last_busy_slot(bool is_host) const { return calls_for(is_host).slot_at_share(1); }
+  // The one place where time is a count: for growth that no call drives, such as a JVM's.
+  const Axis& undriven_axis() const { return timeline.as_axis(); }
   bool sees_into(std::string_view pool) const { return pool_names_.contains(pool_id(pool)); }
   double end_seconds() const;
   bool is_daemon() const;  // it still runs, and the command has ended
-  // A daemon's idling after that only shows how late its trace was read. Infinite for any other process.
-  double idling_counts_until() const;
   bool runs_users_code() const;
+  bool is_server() const { return std::ranges::count(trace.notes, NoteCode::listens, &Note::code) != 0; }
   double heap_bytes_at(size_t slot) const { return heap_bytes_[slot].low; }
 
   const Trace& trace;
@@ -80,24 +82,25 @@ class Profile {
   Stacks stacks;
   Sites sites;
   std::vector<HostReading> host_readings;
-  double last_fork = 0;  // in seconds; whoever knows the job's other processes sets it
+  std::optional<size_t> last_fork;  // its slot; whoever knows the job's other processes sets it
 
  private:
   std::map<PoolId, std::string_view> pool_names_;
   std::vector<const Origin*> origins_;
   std::vector<Label> labels_;
   Series heap_bytes_;
-  std::vector<double> import_seen_at_;  // by slot: when the import under way last allocated, or never
 
   Label label_of(const Site& site, const Origin& origin) const;
   std::set<std::string_view> finished_imports();
   std::vector<Layer> make_layers();
-  Clock make_clock(bool with_host);
+  Work make_work() const;
 
  public:
   const size_t shutdown;  // the first slot of the Python interpreter's, or else the number of slots
   const std::vector<Layer> layers;
-  const Clock device_clock, host_clock, wall_clock;
+  const SourceLoops loops;
+  const Work work;
+  const Timeline timeline;
 };
 
 std::optional<int> device_of(const SiteKey& key);

@@ -13,18 +13,16 @@ std::vector<double> seconds_of(const std::vector<HostReading>& readings) {
 
 }  // namespace
 
-Resident::Resident(const Profile& profile)
-    : seconds(seconds_of(profile.host_readings)),
-      clock(profile.host_clock.at_seconds(seconds)),
-      wall_clock(clock.of_wall_time()),
-      profile_(profile) {
+Resident::Resident(const Profile& profile) : timeline(seconds_of(profile.host_readings), 0), profile_(profile) {
+  for (const HostReading& reading : profile.host_readings) slots.push_back(profile.timeline.slot_at(reading.seconds));
   const Levels tracer = of({profile.sites.meter(Meter::tracer, kNoDevice)});
-  for (size_t at = 0; at < seconds.size(); ++at) {
+  for (size_t at = 0; at < slots.size(); ++at) {
     const MemoryReading &first = profile.host_readings[0].memory, &now = profile.host_readings[at].memory;
     const auto change = [&](uint64_t MemoryReading::*field) {
       return static_cast<double>(now.*field) - static_cast<double>(first.*field);
     };
     total.push_back(std::max(0.0, static_cast<double>(now.resident) - tracer[at]));
+    descriptors.push_back(static_cast<double>(now.descriptors));
     reserved.push_back(static_cast<double>(now.reserved));
     // A page that stops being shared was copied, unless it was given back.
     copied.push_back(
@@ -32,12 +30,14 @@ Resident::Resident(const Profile& profile)
   }
 }
 
-// As if all that came while Python was importing had been there from the start.
+// As if all that came while Python was importing had been there from the start. If nothing is seen after an import,
+// the program may have gone on in an allocator of its own.
 Resident::Levels Resident::without_imports(const Levels& all) const {
   Levels levels = all;
   double later = 0;
+  const std::vector<bool>& is_import = profile_.work.is_import;
   for (size_t at = levels.size() - 1; at-- > 0;) {
-    if (profile_.is_importing(seconds[at])) later += all[at + 1] - all[at];
+    if (is_import[slots[at + 1]] ? slots[at] != slots[at + 1] : is_import[slots[at]]) later += all[at + 1] - all[at];
     levels[at] += later;
   }
   return levels;
@@ -53,8 +53,7 @@ Resident::Levels Resident::copied_by_writes() const {
 Resident::Levels Resident::of(const Group& sites) const {
   const Series series = profile_.sites.series(sites, Quantity::bytes);
   Levels levels;
-  for (const double second : seconds)
-    levels.push_back(series[profile_.wall_clock.slot_at(second, &Moment::seconds)].last);
+  for (const size_t slot : slots) levels.push_back(series[slot].last);
   return levels;
 }
 
@@ -71,11 +70,10 @@ Resident::Levels Resident::held(const std::function<bool(SiteId)>& counts) const
 // at a reading if resident memory had fallen by as much when the slot was over.
 Resident::Levels Resident::held_with_peaks(const std::function<bool(SiteId)>& counts) const {
   const Series series = profile_.sites.series(holding(counts), Quantity::bytes);
-  const auto slot_of = [this](size_t at) { return profile_.wall_clock.slot_at(seconds[at], &Moment::seconds); };
-  Levels levels(seconds.size());
-  for (size_t at = seconds.size(), after = at - 1; at-- > 0;) {
-    if (at < after && slot_of(at) != slot_of(at + 1)) after = at + 1;
-    const Sample& sample = series[slot_of(at)];
+  Levels levels(slots.size());
+  for (size_t at = slots.size(), after = at - 1; at-- > 0;) {
+    if (at < after && slots[at] != slots[at + 1]) after = at + 1;
+    const Sample& sample = series[slots[at]];
     levels[at] = sample.last + std::max(0.0, std::min(sample.high - sample.last, total[at] - total[after]));
   }
   return levels;

@@ -20,11 +20,14 @@ class Resident {
   // What was copied, less the pages that the allocator handed out again.
   Levels copied_by_writes() const;
 
-  const std::vector<double> seconds;
-  const Clock clock, wall_clock;
-  Levels total;     // less gpuleak's own
-  Levels reserved;  // touched or not
-  Levels copied;    // from the parent
+  const Axis& undriven_axis() const { return timeline.as_axis(); }
+
+  const Timeline timeline;
+  std::vector<size_t> slots;  // of the ledger, in which each reading was taken
+  Levels total;               // less gpuleak's own
+  Levels reserved;            // touched or not
+  Levels copied;              // from the parent
+  Levels descriptors;
 
  private:
   Group holding(const std::function<bool(SiteId)>& counts) const;

@@ -4,19 +4,10 @@
 
 namespace gpuleak {
 
-Series series_of(std::span<const double> levels) {
-  Series series;
-  for (const double level : levels) {
-    const double before = series.empty() ? level : series.back().last;
-    series.push_back({std::min(before, level), std::max(before, level), level, level > before});
-  }
-  return series;
-}
-
 Sites::Sites(const Trace& trace) : history_(trace.ledger->history()), points_(count() + 1), initial_(count() + 1) {
   const std::span<const Epoch> epochs = history_.epochs();
-  const auto first = std::ranges::lower_bound(epochs, trace.from, {}, &Epoch::start);
-  slots_.assign(first, std::max(first, std::ranges::upper_bound(epochs, trace.to, {}, &Epoch::start)));
+  const auto first = std::ranges::lower_bound(epochs, trace.from, {}, &Epoch::began_ns);
+  slots_.assign(first, std::max(first, std::ranges::upper_bound(epochs, trace.to, {}, &Epoch::began_ns)));
   const auto skipped = static_cast<uint32_t>(first - epochs.begin());
   std::vector<uint32_t> counts(points_.size());
   for (const Point& point : history_.points()) ++counts[point.site];
@@ -30,7 +21,7 @@ Sites::Sites(const Trace& trace) : history_(trace.ledger->history()), points_(co
       points_[point.site].push_back(point);
     }
   }
-  if (slots_.empty()) slots_.push_back({.start = std::min(trace.from, trace.ledger->totals().last_time)});
+  if (slots_.empty()) slots_.push_back({.began_ns = std::min(trace.from, trace.ledger->totals().last_time)});
 }
 
 // Sites are summed as changes, so that the cost follows their points and not their number times the slots.

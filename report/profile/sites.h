@@ -3,20 +3,10 @@
 
 #include <span>
 
+#include "report/growth/series.h"
 #include "report/read/trace.h"
 
 namespace gpuleak {
-
-// One quantity in one slot.
-struct Sample {
-  double low = 0, high = 0, last = 0;
-  uint64_t acquires = 0;
-  uint64_t request = 0;  // the largest
-};
-using Series = std::vector<Sample>;
-
-// Of a meter that was read once in each slot.
-Series series_of(std::span<const double> levels);
 
 enum class Quantity { objects, bytes };
 using Group = std::vector<SiteId>;

@@ -212,7 +212,7 @@ class Migration {
       case RecordType::epoch:
         return convert<std::array<uint64_t, 5>>(record, [this](const auto& old) {
           starts_.push_back(old[0]);
-          put(RecordType::epoch, Epoch{old[0], old[1], old[2], old[3], old[4]});
+          put(RecordType::epoch, Epoch{old[0], {{old[1], old[2], old[3], old[4], 0, 0, 0, 0, 0, old[2]}}});
         });
       case RecordType::point:
         convert<Point>(record, [this](const Point& point) {

@@ -102,8 +102,9 @@ void refuse_if_absurd(Trace& trace) {
   const Totals& totals = trace.ledger->totals();
   uint64_t latest = std::max({totals.last_time, totals.last_tick_time, totals.last_host_tick_time}), largest = 0;
   for (const Epoch& epoch : history.epochs()) {
-    latest = std::max(latest, epoch.start);
-    largest = std::max({largest, epoch.ticks, epoch.work, epoch.steps, epoch.host_ticks, epoch.host_calls});
+    latest = std::max(latest, epoch.began_ns);
+    // Bytes are acquired again and again, and are only compared.
+    largest = std::max(largest, std::ranges::max(std::span(epoch.counts).first(static_cast<size_t>(Count::bytes))));
   }
   for (const Site& site : history.sites())
     largest = std::max({largest, site.live.objects, site.live.bytes, site.calls});
@@ -185,7 +186,7 @@ void TraceParser::parse(Bytes header_bytes, Bytes file) {
     trace.damage = "it does not begin as a trace does";
     return;
   }
-  if (header.version != kFormatVersion && header.version != kFormat1)
+  if (header.version > kFormatVersion || header.version < kFormat1)
     throw UserError(
         "{} has trace format {}, and this gpuleak reads up to format {}: it is damaged, or needs a newer gpuleak",
         trace.path.string(), header.version, kFormatVersion);

@@ -50,6 +50,11 @@ std::string amount_text(const Finding& finding, const Holder& holder) {
   return is_counted ? fmt::format("{} ({})", objects, size_text(*holder.bytes)) : size_text(*holder.bytes);
 }
 
+std::string runs_out_text(const Forecast& forecast) {
+  return fmt::format("runs out in iteration {} of {} at {}", forecast.iteration, forecast.planned,
+                     place_text(forecast.frame.value_or(Culprit{})));
+}
+
 std::string counted(const Report& report, Severity severity) {
   const auto count = std::ranges::count(distinct_findings(report), severity, &Finding::severity);
   return count == 0 ? "" : count_text(count, name_of(severity));
@@ -130,6 +135,10 @@ std::string headline(const Report& report) {
       parts.push_back(fmt::format("{} {}", amount_text(worst, *holder), kept_text(*holder)));
     parts.push_back(fmt::format("{} grows by {}{}{}{}", title(worst), rate_text(worst), cause, place_in_headline(worst),
                                 where_text(worst)));
+    if (const auto full =
+            std::ranges::find_if(report.accounts, [](const Account& one) { return one.runs_out.has_value(); });
+        full != report.accounts.end())
+      parts.push_back(fmt::format("{} {}", account_title(*full), runs_out_text(full->runs_out.value_or(Forecast{}))));
   } else if (report.verdict == Verdict::inconclusive) {
     parts.emplace_back("this run cannot be called clean");
   } else {
@@ -144,6 +153,9 @@ std::string headline(const Report& report) {
       parts.push_back(fmt::format("{} piled up{}{}", size_text(pile->live.bytes.value_or(0)),
                                   pile->culprit ? " at " + place_text(*pile->culprit) : "",
                                   first_holder(*pile) != nullptr ? ", " + kept_text(*first_holder(*pile)) : ""));
+    if (const auto creep = std::ranges::find(report.findings, Kind::creep, &Finding::kind);
+        creep != report.findings.end() && !creep->excused_by)
+      parts.push_back(fmt::format("{} creeps by {}{}", title(*creep), rate_text(*creep), place_in_headline(*creep)));
   }
   for (const Ending& ending : unusual_endings(report)) parts.push_back(ending.text);
   if (report.verdict != Verdict::leak && saw_gpu(report) && !saw_driver_memory(report))
@@ -290,6 +302,12 @@ std::string account_text(const Account& account) {
   std::string text = fmt::format("{}{} = {}", size_text(account.meter_bytes),
                                  account.meter == "device" ? " (device-wide)" : "", join(terms, " + "));
   if (account.seconds_until_full && *account.seconds_until_full < 0.05) return text + ". It is full.";
+  if (account.runs_out)
+    return fmt::format("{}. At this rate it {}, in {}.", text, runs_out_text(*account.runs_out),
+                       duration_text(account.seconds_until_full.value_or(0)));
+  if (account.fits)
+    return fmt::format("{}. At this rate all {} iterations of {} fit.", text, account.fits->planned,
+                       place_text(account.fits->frame.value_or(Culprit{})));
   if (account.seconds_until_full)
     return fmt::format("{}. Full in {} at this rate.", text, duration_text(*account.seconds_until_full));
   return text;

@@ -91,7 +91,9 @@ const Stacks::Resolution& Stacks::resolve(const FrameRecord& record, bool with_l
                              .is_import = file.starts_with("<frozen importlib"),
                              .is_interpreter = record.kind == FrameKind::native && is_interpreter(module),
                              .is_python_loop = frame.function == "_PyEval_EvalFrameDefault",
-                             .is_runtime_call = is_runtime_call(frame)});
+                             .is_runtime_call = is_runtime_call(frame),
+                             .is_cpp_runtime = module.starts_with("libstdc++") || module.starts_with("libc++") ||
+                                               file.find("/include/c++/") != file.npos});
   }
   return entry->second;
 }
@@ -151,7 +153,14 @@ const Origin& Stacks::origin(uint64_t id) {
   origin.has_python = std::ranges::any_of(stack, [](auto* one) { return one->frame.language == Language::python; });
   origin.in_cell = !trace_.cells.empty() &&
                    std::ranges::any_of(stack, [](auto* one) { return is_cell(one->frame.file.value_or("")); });
-  origin.is_direct = stack.size() > 1 && (stack[1]->frame.user || stack[1]->frame.language == Language::python);
+  const auto caller = std::find_if(std::min(stack.begin() + 1, stack.end()), stack.end(),
+                                   [](auto* one) { return !one->is_cpp_runtime; });
+  origin.is_direct = caller != stack.end() && ((*caller)->frame.user || (*caller)->frame.language == Language::python);
+  for (const Resolved* one : std::span(stack.begin(), origin.has_culprit ? culprit + 1 : culprit)) {
+    const bool is_python = one->frame.language == Language::python;
+    if (is_python && origin.innermost_python == 0) origin.innermost_python = one->place;
+    if (is_python || !origin.has_python) origin.code = mix(origin.code, one->place);
+  }
   for (const Resolved* inner : std::span(stack.begin(), culprit)) {
     if (inner->known != nullptr && (origin.known == nullptr || inner->known < origin.known))
       origin.known = inner->known;

@@ -24,6 +24,8 @@ struct Origin {
   // The file whose import is under way, if the culprit is in an installed package that counts as the user's own.
   std::string_view imported_file;
   bool is_direct = false;  // the user's own code made the call, or the interpreter did for it
+  PlaceId innermost_python = 0;
+  uint64_t code = 0;  // a hash of the frames from the culprit inward, whoever called it
 
   PlaceId line() const { return path.empty() ? 0 : path.front(); }
 };
@@ -52,7 +54,7 @@ class Stacks {
     const Known* known = nullptr;
     std::string package;
     bool is_driver = false, is_torch = false, is_torch_pool = false, is_import = false;
-    bool is_interpreter = false, is_python_loop = false, is_runtime_call = false;
+    bool is_interpreter = false, is_python_loop = false, is_runtime_call = false, is_cpp_runtime = false;
   };
   using Resolution = std::vector<Resolved>;  // of one record, which may stand for inlined calls too
   struct Hash {

@@ -1,4 +1,4 @@
-#include "report/verdict/measure.h"
+#include "report/verdict/inquiry.h"
 
 namespace gpuleak {
 namespace {
@@ -17,8 +17,8 @@ void add_misuses(Inquiry& inquiry) {
     Cause cause{.kind = Kind::misuse,
                 .reason = Reason::seen_directly,
                 .sites = std::move(sites),
-                .growth = {.last = profile.sites.slots().size() - 1}};
-    measure(cause, profile, profile.device_clock, false);
+                .trend = {.last = profile.sites.slots().size() - 1}};
+    measure(cause, profile, false);
     cause.label = profile.label(cause.site());
     cause.device = device_of(profile.sites[cause.site()].key);
     cause.suppressed_by = std::get<2>(key);
@@ -28,10 +28,30 @@ void add_misuses(Inquiry& inquiry) {
 
 }  // namespace
 
-std::vector<Cause> find_causes(Profile& profile, const Suppressor& suppressor) {
-  Inquiry inquiry{profile, suppressor};
+Severity severity_of(Kind kind) {
+  switch (kind) {
+    case Kind::high_water:
+    case Kind::accumulation:
+    case Kind::creep:
+    case Kind::out_of_memory:
+    case Kind::stray_context:
+    case Kind::misuse: return Severity::warning;
+    case Kind::bounded:
+    case Kind::unmatched: return Severity::note;
+    default: return Severity::error;
+  }
+}
+
+Severity severity_of(const Cause& cause) {
+  const bool is_unproven =
+      cause.reason == Reason::maybe_neighbour || (cause.kind == Kind::thread_migration && !cause.is_metered);
+  return is_unproven ? Severity::warning : severity_of(cause.kind);
+}
+
+std::vector<Cause> find_causes(Profile& profile, const Suppressor& suppressor, bool for_alerts) {
+  Inquiry inquiry{profile, suppressor, {profile, for_alerts}};
   for (const Layer& layer : profile.layers)
-    if (layer.key.measure == Measure::held || layer.key.measure == Measure::migrations) descend(inquiry, layer);
+    if (layer.key.measure == Measure::held || layer.key.measure == Measure::migrations) judge_lines(inquiry, layer);
   add_misuses(inquiry);
   group_causes(inquiry);
   weigh_pools(inquiry);

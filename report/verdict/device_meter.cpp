@@ -1,8 +1,5 @@
 // Finds growth in what a device's meter shows beyond the ledger, and decides what causes it.
-#include <algorithm>
-#include <numeric>
-
-#include "report/verdict/measure.h"
+#include "report/verdict/inquiry.h"
 
 namespace gpuleak {
 namespace {
@@ -19,12 +16,10 @@ class DeviceJudge {
         is_wide_(sites_.meter(Meter::process, device) == 0) {}
 
   std::optional<Cause> judge() {
-    // Growth may follow the program's calls and pause with them, or go on without any.
-    if (!find_growth(inquiry_.profile.device_clock)) {
-      const Cause lowered = cause_;
-      if (!find_growth(inquiry_.profile.wall_clock))
-        return lowered.sites.empty() ? std::nullopt : std::optional(lowered);
-    }
+    if (!find_growth()) return std::nullopt;
+    // A driver loads code and fills pools of its own, which is no pile of the user's.
+    cause_.kind = is_of_leak(cause_.reason) ? Kind::unexplained : Kind::bounded;
+    if (cause_.kind == Kind::bounded) return cause_;
     const std::vector<Cause*> leaks = traced_leaks();
     const ProbeResults probes = read_probes(inquiry_.profile, device_, leaks);
     cause_.kept = probes.largest;
@@ -39,11 +34,9 @@ class DeviceJudge {
   }
 
  private:
-  const Clock& clock() const { return *clock_; }
   static double grown(const Floor& floor, size_t from, size_t to) { return floor.at(to) - floor.at(from); }
 
-  bool find_growth(const Clock& on) {
-    clock_ = &on;
+  bool find_growth() {
     const SiteId meter = sites_.meter(is_wide_ ? Meter::device_untraced : Meter::untraced, device_);
     if (meter == 0) return false;
     const auto first = static_cast<double>(
@@ -51,23 +44,12 @@ class DeviceJudge {
     Series series = sites_.series(meter, Quantity::bytes);
     for (Sample& sample : series)
       for (double* level : {&sample.low, &sample.high, &sample.last}) *level = std::max(0.0, *level - first);
-    Estimate growth = estimate_floor(series, on);
-    if (growth.shape < Shape::slowing || growth.grown_warm(growth.floor) < kParameters.device_meter_floor) return false;
-
-    const bool was_released = growth.limit != SIZE_MAX;
-    cause_ = {
-        .reason = weigh(
-            growth, {.clock = on, .around = inquiry_.device_loops.around(growth, on), .was_released = was_released}),
-        .sites = {meter},
-        .label = {"driver", "device_memory"},
-        .device = device_of(sites_[meter].key),
-        .growth = std::move(growth),
-        .is_device_wide = is_wide_};
-    measure_meter(cause_, series, on);
-    // A driver loads code and fills pools of its own, which is no pile of the user's.
-    const bool is_leak = kind_for(cause_.reason, 0, 0) == Kind::leak;
-    cause_.kind = is_leak ? Kind::unexplained : Kind::bounded;
-    return is_leak;
+    cause_ = {.sites = {meter},
+              .label = {"driver", "device_memory"},
+              .device = device_of(sites_[meter].key),
+              .is_device_wide = is_wide_,
+              .levels = std::move(series)};
+    return judge_meter(inquiry_, cause_, kPage, inquiry_.profile.undriven_axis());
   }
 
   std::vector<Cause*> traced_leaks() {
@@ -93,13 +75,10 @@ class DeviceJudge {
     for (const Cause* leak : leaks) contexts += static_cast<double>(leak->live.objects.value_or(0));
     if (contexts == 0) return false;
     for (Cause* leak : leaks) {
-      const auto add = [share = static_cast<double>(leak->live.objects.value_or(0)) / contexts](auto& sum, auto whole) {
-        if (whole) sum = sum.value_or(0) + share * static_cast<double>(*whole);
-      };
-      add(leak->live.bytes, cause_.live.bytes);
-      leak->grown = static_cast<double>(*leak->live.bytes);
-      add(leak->rate.bytes_per_second, cause_.rate.bytes_per_second);
-      add(leak->rate.bytes_per_step, cause_.rate.bytes_per_step);
+      const double share = static_cast<double>(leak->live.objects.value_or(0)) / contexts;
+      leak->grown = static_cast<double>(leak->live.bytes.value_or(0)) + share * cause_.grown;
+      leak->live.bytes = static_cast<uint64_t>(leak->grown);
+      leak->pace.bytes = leak->pace.objects.value_or(0) * cause_.grown / contexts;
     }
     return true;
   }
@@ -132,15 +111,16 @@ class DeviceJudge {
   std::optional<double> bytes_per_count(const Group& group) const {
     constexpr int kParts = 5;
     constexpr double kFewestThreads = 4;
-    const Estimate& growth = cause_.growth;
+    const Trend& growth = cause_.trend;
     const Floor counts = floor_of(sites_.series(group, Quantity::objects));
     const double threads = grown(counts, growth.warm, growth.last),
                  bytes = grown(growth.floor, growth.warm, growth.last);
     if (threads < kFewestThreads) return std::nullopt;
-    const double from = clock()[growth.warm].position, span = clock()[growth.last].position - from;
+    const Axis& axis = cause_.loop.is_undriven ? inquiry_.profile.undriven_axis() : *cause_.loop.course.axis;
+    const double from = axis.before[growth.warm], span = axis.before[growth.last] - from;
     for (int part = 0; part < kParts; ++part) {
-      const size_t begin = clock().slot_at(from + span * part / kParts),
-                   end = clock().slot_at(from + span * (part + 1) / kParts);
+      const size_t begin = axis.slot_at(from + span * part / kParts),
+                   end = axis.slot_at(from + span * (part + 1) / kParts);
       if (grown(growth.floor, begin, end) / bytes > 2.5 * (grown(counts, begin, end) + 0.5) / threads + 0.02)
         return std::nullopt;
     }
@@ -180,9 +160,9 @@ class DeviceJudge {
   }
 
   double meter_step() const {
-    const Floor& floor = cause_.growth.floor;
+    const Floor& floor = cause_.trend.floor;
     uint64_t step = 0;
-    for (size_t slot = cause_.growth.warm + 1; slot <= cause_.growth.last; ++slot)
+    for (size_t slot = cause_.trend.warm + 1; slot <= cause_.trend.last; ++slot)
       if (floor.at(slot) > floor.before(slot))
         step = std::gcd(step, static_cast<uint64_t>(floor.at(slot) - floor.before(slot)));
     return std::max(static_cast<double>(step), kSmallestStep);
@@ -192,7 +172,6 @@ class DeviceJudge {
   const Sites& sites_;
   const int8_t device_;
   const bool is_wide_;
-  const Clock* clock_ = nullptr;
   Cause cause_;
 };
 

@@ -1,10 +1,5 @@
 // Makes one finding of the leaks that have one cause. It comes after suppression, and never changes what was excused.
-#include <cmath>
-#include <utility>
-
-#include "report/model/words.h"
-#include "report/symbols/frameworks.h"
-#include "report/verdict/cause.h"
+#include "report/verdict/inquiry.h"
 
 namespace gpuleak {
 namespace {
@@ -17,13 +12,13 @@ class Grouper {
  public:
   explicit Grouper(Inquiry& inquiry) : profile_(inquiry.profile), owners_(profile_.sites.count() + 1) {
     for (Cause& cause : inquiry.causes) {
-      if (cause.kind != Kind::leak || cause.label.is_segment()) continue;
+      if ((cause.kind != Kind::leak && cause.kind != Kind::creep) || cause.label.is_segment()) continue;
       leaks_.push_back(&cause);
       for (const SiteId id : cause.sites) owners_[id] = &cause;
     }
     std::ranges::stable_sort(leaks_, std::greater(), [this](const Cause* cause) {
-      return std::tuple(!cause->is_host(), is_context(site(*cause).key.resource), cause->live.bytes.value_or(0),
-                        cause->live.objects);
+      return std::tuple(cause->kind == Kind::leak, !cause->is_host(), is_context(site(*cause).key.resource),
+                        cause->live.bytes.value_or(0), cause->live.objects);
     });
   }
 
@@ -70,9 +65,12 @@ class Grouper {
       std::vector<Cause*>& candidates = wholes[{key, leak->suppressed_by}];
       const auto whole = std::ranges::find_if(candidates, [&](const Cause* other) {
         if (!must_be_in_step) return true;
-        const double slack = (other->last_rise - other->first_rise) / 4;
-        return std::abs(leak->last_rise - other->last_rise) <= slack &&
-               (leak->is_host() || std::abs(leak->first_rise - other->first_rise) <= slack);
+        const Axis& calls = profile_.work.calls;
+        const auto is_near = [&](size_t Trend::*slot) {
+          return std::abs(calls.before[leak->trend.*slot] - calls.before[other->trend.*slot]) <=
+                 calls.over(other->trend.first, other->trend.last) / 4;
+        };
+        return is_near(&Trend::last) && (leak->is_host() || is_near(&Trend::first));
       });
       whole != candidates.end() ? move(*leak, *whole) : candidates.push_back(leak);
     }
@@ -94,6 +92,12 @@ class Grouper {
     if (cause.label.known != nullptr || (!cause.is_host() && cause.label.resource != "tensor")) return "";
     if (origin.in_torch || !cause.is_host()) return std::string(cause.label.domain);
     return origin.package.empty() ? "" : fmt::format("{} {}", origin.package, function_of(cause));
+  }
+
+  // Lines that each creep in one loop are one warning, or together a leak.
+  std::string loop_of_creep(const Cause& cause) const {
+    return cause.kind == Kind::creep ? std::to_string(cause.loop.observed != nullptr ? cause.loop.observed->id : 0)
+                                     : "";
   }
 
  private:
@@ -135,7 +139,7 @@ void blame_finished_threads(Cause& cause, const Sites& sites) {
   constexpr uint64_t kFewestThreads = 5, kMostObjectsEach = 16;
   const Site& site = sites[cause.site()];
   if (cause.kind != Kind::leak || cause.label.resource == "thread" || cause.label.is_segment() ||
-      cause.growth.of_peaks || site.threads_ended < kFewestThreads || 2 * site.threads_ended < site.threads ||
+      cause.trend.of_peaks || site.threads_ended < kFewestThreads || 2 * site.threads_ended < site.threads ||
       site.live.objects > kMostObjectsEach * site.threads ||
       cause.live.objects > kMostObjectsEach * site.threads * cause.sites.size() || site.deferred_stack != 0)
     return;
@@ -152,14 +156,9 @@ void include(Cause& whole, Cause part) {
     if (part.bytes_error) whole.bytes_error = std::hypot(whole.bytes_error.value_or(0), *part.bytes_error);
     whole.grown += part.grown;
     add(whole.live.bytes, part.live.bytes);
-    add(whole.rate.bytes_per_second, part.rate.bytes_per_second);
-    add(whole.rate.bytes_per_step, part.rate.bytes_per_step);
   }
-  if (whole.label.resource == part.label.resource && whole.label.domain == part.label.domain) {
+  if (whole.label.resource == part.label.resource && whole.label.domain == part.label.domain)
     add(whole.live.objects, part.live.objects);
-    add(whole.rate.objects_per_second, part.rate.objects_per_second);
-    add(whole.rate.objects_per_step, part.rate.objects_per_step);
-  }
   for (Cause& inner : std::exchange(part.included, {})) {
     if (part.live.bytes && inner.live.bytes && !inner.is_repeat) *part.live.bytes -= *inner.live.bytes;
     inner.is_repeat = inner.is_repeat || part.is_repeat;
@@ -173,10 +172,10 @@ void group_causes(Inquiry& inquiry) {
   grouper.fold_consequences();
   grouper.fold_alike(&Grouper::line_of, false);
   grouper.fold_alike(&Grouper::library_of, true);
+  grouper.fold_alike(&Grouper::loop_of_creep, true);
   std::erase_if(inquiry.causes, [](const Cause& cause) { return cause.sites.empty(); });
   for (Cause& cause : inquiry.causes) {
-    if (cause.kind == Kind::leak && !is_material(cause, inquiry.profile))
-      std::tie(cause.kind, cause.reason) = std::pair(Kind::unmatched, Reason::under_floor);
+    if (cause.kind == Kind::creep && kind_by_size(cause, inquiry.profile) == Kind::leak) cause.kind = Kind::leak;
     blame_finished_threads(cause, inquiry.profile.sites);
   }
 }

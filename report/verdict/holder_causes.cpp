@@ -1,6 +1,6 @@
 // Gives each growing cause its holders. A queue or a cache that is still filling has a known end, and is a leak only if
 // that will not fit.
-#include "report/verdict/cause.h"
+#include "report/verdict/inquiry.h"
 
 namespace gpuleak {
 namespace {
@@ -57,7 +57,7 @@ Holders holders_of(const Cause& cause, const Profile& profile) {
 std::optional<double> room_for(const Cause& cause, const Profile& profile) {
   const auto last = [&](Meter meter, int8_t device) {
     const Series series = profile.sites.series(profile.sites.meter(meter, device), Quantity::bytes);
-    return series[std::min(cause.growth.last, series.size() - 1)].high;
+    return series[std::min(cause.trend.last, series.size() - 1)].high;
   };
   if (cause.device && !cause.is_host() && cause.label.resource != "pinned_memory") {
     const auto device = static_cast<int8_t>(*cause.device);
@@ -74,7 +74,7 @@ std::optional<double> room_for(const Cause& cause, const Profile& profile) {
   const auto limit = static_cast<double>(launch != nullptr && launch->memory_limit ? *launch->memory_limit
                                                                                    : cause.holders.walk->memory_limit);
   const double used =
-      std::max(profile.heap_bytes_at(cause.growth.last), static_cast<double>(cause.live.bytes.value_or(0)));
+      std::max(profile.heap_bytes_at(cause.trend.last), static_cast<double>(cause.live.bytes.value_or(0)));
   return limit - used;
 }
 
@@ -96,7 +96,8 @@ void weigh_limit(Cause& cause, const Profile& profile) {
   // One that grew past its own end is kept by something else as well.
   const auto live = static_cast<double>(cause.live.bytes.value_or(0));
   if (live > 1.5 * *cause.final_bytes) return cause.final_bytes.reset();
-  if (const auto room = room_for(cause, profile); room && *cause.final_bytes - live <= *room)
+  cause.room = room_for(cause, profile);
+  if (cause.room && *cause.final_bytes - live <= *cause.room)
     std::tie(cause.kind, cause.reason) = std::pair(Kind::bounded, Reason::has_limit);
 }
 
@@ -104,8 +105,8 @@ void weigh_limit(Cause& cause, const Profile& profile) {
 
 void weigh_holders(Inquiry& inquiry) {
   for (Cause& cause : inquiry.causes) {
-    const bool grows =
-        cause.kind == Kind::leak || cause.kind == Kind::thread_growth || cause.kind == Kind::accumulation;
+    const bool grows = cause.kind == Kind::leak || cause.kind == Kind::thread_growth ||
+                       cause.kind == Kind::accumulation || cause.kind == Kind::creep;
     if (!grows || cause.is_metered || cause.label.is_segment() || cause.label.domain == "thread") continue;
     cause.holders = holders_of(cause, inquiry.profile);
     if (cause.holders.walk != nullptr) weigh_limit(cause, inquiry.profile);

@@ -1,21 +1,21 @@
 // Finds growth in a process's resident memory beyond what was traced in it, and decides what causes it.
-#include "report/model/words.h"
-#include "report/profile/resident.h"
-#include "report/verdict/measure.h"
+#include "report/verdict/inquiry.h"
 
 namespace gpuleak {
 namespace {
 
-// The share of a rise that traced blocks must have. Their sum is an estimate, and leaves out the allocator's overhead.
-constexpr double kExplaining = 0.4;
+constexpr const Parameters& kP = kParameters;
+constexpr double kLeastRise = 6 * Parameters::kMiB;  // after any warm-up
 
-// A runtime's work cannot be seen, and the larger its heap, the longer each collection holds that work up. So a pace
-// that falls is no proof that the heap is filling: it must have all but stopped.
-bool has_risen_late(const Estimate& growth, const Clock& clock) {
-  constexpr double kLeastShare = 0.2;
-  const double late =
-      growth.floor.at(growth.last) - growth.floor.at(clock.slot_at(std::lerp(clock[growth.first].position, 1.0, 0.5)));
-  return late >= std::max(kParameters.accumulation, kLeastShare * growth.grown());
+// The most host memory that one leaked object is taken to bring with it: a thread's stack, or a driver's own records.
+double allowance_for(const Cause& leak) {
+  constexpr double kForObject = 2 * Parameters::kMiB, kForContext = 256 * Parameters::kMiB;
+  const bool is_context =
+      leak.label.resource == "context" || leak.label.resource == "display" || leak.label.resource == "surface";
+  const bool may_lie_on_host = leak.label.resource != "device_memory" && !leak.label.is_block();
+  return !may_lie_on_host ? 0
+                          : 2 * leak.grown + static_cast<double>(leak.live.objects.value_or(0)) *
+                                                 (is_context ? kForContext : kForObject);
 }
 
 class ResidentJudge {
@@ -24,40 +24,36 @@ class ResidentJudge {
       : inquiry_(inquiry), profile_(inquiry.profile), sites_(profile_.sites), resident_(profile_) {}
 
   void judge_copying() {
-    constexpr double kLongestTeardown = 15;
-    auto cause = rise_of(resident_.copied_by_writes(), resident_.wall_clock, Kind::copy_on_write);
-    if (!cause || !is_error(*cause)) return;
+    auto cause = rise_of(resident_.copied_by_writes(), Kind::copy_on_write);
     // A child that leaves by exit() takes apart what it inherited, and so copies it, in a few bursts.
-    const Estimate& growth = cause->growth;
-    const bool is_even =
-        2 * growth.windows_risen >= kParameters.windows && growth.windows_risen >= 0.9 * growth.windows;
-    if (profile_.trace.ledger->totals().exited == 0 || is_even ||
-        cause->last_rise - cause->first_rise >= kLongestTeardown)
-      inquiry_.causes.push_back(std::move(*cause));
+    if (!cause || !is_error(*cause) ||
+        cause->trend.rises < (profile_.trace.ledger->totals().exited != 0 ? 2 : 1) * kP.enough)
+      return;
+    cause->final_bytes = cause->grown + static_cast<double>(profile_.host_readings[cause->trend.last].memory.inherited);
+    inquiry_.causes.push_back(std::move(*cause));
+  }
+
+  void judge_descriptors() {
+    auto cause = rise_of(resident_.descriptors, Kind::leak, kP.long_enough);
+    if (!cause || !is_error(*cause)) return;
+    cause->label.resource = "descriptor";
+    cause->live = {cause->live.bytes};
+    cause->pace.objects = std::exchange(cause->pace.bytes, std::nullopt);
+    cause->grown = 0;
+    lay_to_line_that_grows(*cause);
+    inquiry_.causes.push_back(std::move(*cause));
   }
 
   void judge_total() {
     const std::string_view runtime = managed_runtime(profile_.trace);
-    // Growth may follow the program's calls and pause with them, or go on without any. A runtime's work
-    // makes none that are seen.
-    const Resident::Levels total = resident_.without_imports(resident_.total);
-    auto cause = runtime.empty() ? rise_of(total, resident_.clock, Kind::unexplained) : std::nullopt;
-    if (!cause || !is_error(*cause))
-      if (auto by_wall = rise_of(total, resident_.wall_clock, Kind::unexplained);
-          !cause || (by_wall && is_error(*by_wall)))
-        cause = std::move(by_wall);
+    auto cause = rise_of(resident_.without_imports(resident_.total), Kind::unexplained);
     if (!cause) return;
-    const Estimate& growth = cause->growth;
+    const Trend& trend = cause->trend;
     const auto share = [&](const Resident::Levels& levels) {
-      return growth.grown_warm(floor_of(series_of(resident_.without_imports(levels)), growth.last)) /
-             growth.grown_warm(growth.floor);
+      const Floor floor = floor_of(series_of(resident_.without_imports(levels)), trend.last);
+      return (floor.at(trend.last) - floor.before(trend.warm)) /
+             (trend.floor.at(trend.last) - trend.floor.before(trend.warm));
     };
-    // A driver keeps host memory for its objects, and a thread has a stack.
-    const auto costs_host_memory = [](const Cause& other) {
-      return is_error(other) && !other.is_host() && other.label.resource != "device_memory" &&
-             other.label.domain != "pool";
-    };
-    if (std::ranges::any_of(inquiry_.causes, costs_host_memory)) return;
     // A pool's share is that of its blocks or of its segments, which may have been reserved long before.
     const auto traced_share = [&](bool by_blocks) {
       return share(resident_.held_with_peaks([&](SiteId id) {
@@ -66,86 +62,112 @@ class ResidentJudge {
         return !is_block(resource) && !has(resource, kOnDevice) && (resource != Resource::mmap || runtime.empty());
       }));
     };
+    // The sum of traced blocks is an estimate, and leaves out the allocator's overhead.
     const double traced = std::max(traced_share(true), traced_share(false)), holes = share(resident_.heap_free());
-    const auto is_most_of_it = [&](const Cause& other) {
-      return is_error(other) && other.is_host() && 2 * other.grown > cause->grown;
-    };
-    if (!is_error(*cause)) {
-      if (traced > kExplaining) return;
-    } else if (!runtime.empty() && traced < kExplaining) {
+    const double rise = cause->grown, rest = 1 - traced;
+    if (rest * rise < kLeastRise) return;
+    const Cause* filling = is_error(*cause) && runtime.empty() ? pool_being_filled(*cause, traced) : nullptr;
+    if (filling == nullptr) keep_share(*cause, rest);
+    if (!is_error(*cause)) return inquiry_.causes.push_back(std::move(*cause));
+
+    if (!runtime.empty() && traced < kP.main_work) {
       cause->unseen = runtime;
-      // What the runtime allocates to manage that heap is no cause of its own.
-      for (Cause& other : inquiry_.causes) {
-        if (!other.is_host() || severity_of(other) == Severity::note || profile_.origin(other.site()).has_culprit)
-          continue;
-        other.is_repeat = true;
-        cause->included.push_back(std::exchange(other, {}));
-      }
-      std::erase_if(inquiry_.causes, [](const Cause& other) { return other.sites.empty(); });
-    } else if (const Cause* filling = pool_being_filled(*cause, traced)) {
+      include_runtimes_own(*cause);
+    } else if (filling != nullptr) {
       cause->kind = Kind::leak;
       cause->sites = filling->sites;
       cause->line = filling->line;
       cause->unseen = profile_.origin(filling->site()).package;
       const Cause taken = *filling;
       std::erase_if(inquiry_.causes, [&taken](const Cause& other) { return other.sites == taken.sites; });
-    } else if (traced > kExplaining || std::ranges::any_of(inquiry_.causes, is_most_of_it) ||
-               (holes < 0.5 && traced + holes > 1 - kExplaining)) {
+    } else if (Cause* leak = leak_that_brings(*cause, std::min(holes, rest) * rise)) {
+      leak->resident_beside += *cause->live.bytes;
       return;
-    } else if (holes >= 0.5) {
+    } else if (traced > kP.pace || (traced > kP.main_work && 2 * holes >= rest)) {
+      std::tie(cause->kind, cause->reason) = std::pair(Kind::bounded, Reason::slack);
+    } else if (2 * holes >= rest) {
       // An allocator's slack is in proportion to what it holds, and a new heap gains much of it as it warms up.
-      const double held = profile_.heap_bytes_at(profile_.host_clock.slot_at(cause->last_rise, &Moment::seconds));
-      const bool is_material = std::min(1.0, holes) * growth.grown_warm(growth.floor) >= held ||
-                               cause->last_rise - cause->first_rise >= kParameters.host_seconds;
+      const bool is_material = std::min(1.0, holes) * rise >= profile_.heap_bytes_at(cause->in_ledger(trend.last));
       cause->kind = is_material ? Kind::fragmentation : Kind::bounded;
       if (!is_material) cause->reason = Reason::slack;
       cause->label.resource = "heap";
-      if (const SiteId site = largest_recurring_request(*cause)) cause->sites = {site};
-    } else if (share(resident_.reserved) < 0.5) {
-      cause->kind = Kind::bounded;
-      cause->reason = Reason::first_touch;
+      if (!lay_to_line_that_grows(*cause))
+        if (const SiteId site = largest_recurring_request(*cause)) cause->sites = {site};
+    } else if (2 * (share(resident_.reserved) - traced) < rest) {
+      std::tie(cause->kind, cause->reason) = std::pair(Kind::bounded, Reason::first_touch);
     }
     inquiry_.causes.push_back(std::move(*cause));
   }
 
  private:
-  // Of that kind, or `bounded` if it ended or slowed.
-  std::optional<Cause> rise_of(const Resident::Levels& levels, const Clock& clock, Kind kind) const {
-    constexpr double kShortestSeconds = 0.4;  // a dozen readings
-    const Series series = series_of(levels);
-    Cause cause{.kind = kind, .label = {"host", "resident_memory"}, .growth = estimate_floor(series, clock)};
-    const Estimate& growth = cause.growth;
+  // Of that kind, or `bounded` if it ended or slowed. A runtime's work makes no calls that are seen, and the larger its
+  // heap, the longer each collection holds that work up. So a pace that falls is no proof that its heap is filling.
+  std::optional<Cause> rise_of(const Resident::Levels& levels, Kind kind, double least = kLeastRise) const {
     const bool is_managed = !managed_runtime(profile_.trace).empty();
-    if (growth.shape == Shape::slowing && is_managed && has_risen_late(growth, clock))
-      cause.growth.shape = Shape::rising;
-    if (growth.shape < Shape::slowing || growth.grown_warm(growth.floor) < kParameters.resident_floor)
-      return std::nullopt;
-    Surroundings around = inquiry_.host_loops.around(growth, clock);
-    around.loop_start = clock.slot_at(profile_.host_clock[around.loop_start].seconds, &Moment::seconds);
-    cause.reason = weigh(growth, {.clock = clock,
-                                  .around = around,
-                                  .is_host = true,
-                                  .workers_follow = profile_.last_fork > clock[growth.last].seconds,
-                                  .was_released = growth.limit != SIZE_MAX});
-    if (growth.shape == Shape::stopped && is_managed) cause.reason = Reason::stopped;
-    measure_meter(cause, series, clock);
-    if (cause.last_rise - cause.first_rise < kShortestSeconds) return std::nullopt;
-    if (kind_for(cause.reason, 0, 0) != Kind::leak) cause.kind = Kind::bounded;
+    Cause cause{.label = {"host", "resident_memory"}, .levels = series_of(levels), .ledger_slots = resident_.slots};
+    if (!judge_meter(inquiry_, cause, least, resident_.undriven_axis(), is_managed)) return std::nullopt;
+    const double late = cause.trend.gain / 2;
+    if (is_managed && cause.reason == Reason::slowed && late >= std::max(kP.huge, 2 * kP.least_work * cause.grown))
+      std::tie(cause.reason, cause.trend.shape) = std::pair(Reason::keeps_rising, Shape::rising);
+    // A few readings cannot tell a trend from a few steps.
+    if (cause.trend.last - cause.trend.first < static_cast<size_t>(kP.enough)) return std::nullopt;
+    cause.kind = is_of_leak(cause.reason) ? kind : Kind::bounded;
     return cause;
+  }
+
+  static void keep_share(Cause& cause, double share) {
+    cause.grown *= share;
+    cause.live.bytes = static_cast<uint64_t>(cause.grown);
+    cause.pace.bytes = cause.pace.bytes.value_or(0) * share;
+  }
+
+  // What the runtime allocates to manage its heap is no cause of its own.
+  void include_runtimes_own(Cause& cause) {
+    for (Cause& other : inquiry_.causes) {
+      if (!other.is_host() || severity_of(other) == Severity::note || profile_.origin(other.site()).has_culprit)
+        continue;
+      other.is_repeat = true;
+      cause.included.push_back(std::exchange(other, {}));
+    }
+    std::erase_if(inquiry_.causes, [](const Cause& other) { return other.sites.empty() && !other.is_metered; });
+  }
+
+  // The traced leak that can account for this much more: a driver's object or a thread by its allowance, and the heap
+  // by its overhead and by the holes that its blocks pin.
+  Cause* leak_that_brings(const Cause& rise, double holes) const {
+    Cause* most = nullptr;
+    double all = 0, largest = 0;
+    for (Cause& leak : inquiry_.causes) {
+      if (!is_error(leak) || leak.is_metered) continue;
+      const double allowance = !leak.is_host() ? allowance_for(leak) : leak.grown / 2 + std::min(holes, leak.grown);
+      all += allowance;
+      if (allowance > largest) std::tie(most, largest) = std::pair(&leak, allowance);
+    }
+    return rise.grown <= all ? most : nullptr;
+  }
+
+  // What has no line of its own goes to the line that grows the most beside it, however little that is.
+  bool lay_to_line_that_grows(Cause& rise) const {
+    const Cause* most = nullptr;
+    for (const Cause& other : inquiry_.causes)
+      if (other.is_host() && !other.is_metered && (is_of_leak(other.reason) || other.reason == Reason::under_floor) &&
+          profile_.origin(other.site()).has_culprit && (most == nullptr || other.grown > most->grown))
+        most = &other;
+    if (most != nullptr) rise.sites = {most->site()};
+    return most != nullptr;
   }
 
   // What the holes were cut for.
   SiteId largest_recurring_request(const Cause& rise) const {
-    // By work done, since a last small rise may come after a long wait.
-    const Clock& clock = profile_.host_clock;
-    const double from = clock[clock.slot_at(rise.first_rise, &Moment::seconds)].position;
-    const double to = clock[clock.slot_at(rise.last_rise, &Moment::seconds)].position;
-    const auto slot_at = [&](double share) { return clock.slot_at(std::lerp(from, to, share)); };
-    const size_t middle = slot_at(0.5), late = slot_at(0.75);
+    const Axis& calls = profile_.work.calls;
+    const auto slot_at = [&](double share) {
+      return calls.slot_at(std::lerp(calls.before[rise.in_ledger(rise.trend.first)],
+                                     calls.before[rise.in_ledger(rise.trend.last)], share));
+    };
     std::pair<uint64_t, SiteId> largest;
     for (SiteId id = 1; id <= sites_.count(); ++id)
       if (sites_[id].key.resource == Resource::heap && sites_[id].key.is_retired == 0 &&
-          sites_.acquires(id, middle, late) >= 2 && sites_.acquires(id, late) >= 2)
+          sites_.acquires(id, slot_at(0.5)) >= kP.fewest_rises)
         largest = std::max(largest, {sites_[id].last_request, id});
     return largest.second;
   }
@@ -162,10 +184,9 @@ class ResidentJudge {
     for (const Cause& other : inquiry_.causes) {
       if (!other.is_host() || other.is_metered || other.suppressed_by || other.label.is_segment()) continue;
       if (is_error(other) && 2 * other.grown > rise.grown) return nullptr;
-      const bool steps_with_it =
-          other.reason == Reason::records && other.grown >= rise.grown / 2 &&
-          other.records.back().seconds > std::lerp(rise.first_rise, rise.last_rise, kParameters.warm_up);
-      const bool piles_up_with_it = other.growth.shape == Shape::rising && traced < kExplaining &&
+      const bool steps_with_it = other.reason == Reason::records && other.grown >= rise.grown / 2 &&
+                                 other.records.back().slot > rise.in_ledger(rise.trend.warm);
+      const bool piles_up_with_it = other.trend.shape == Shape::rising && traced < kP.main_work &&
                                     reserved[profile_.origin(other.site()).package] >= rise.grown;
       if ((steps_with_it || piles_up_with_it) && (best == nullptr || other.grown > best->grown)) best = &other;
     }
@@ -187,6 +208,7 @@ void judge_resident_memory(Inquiry& inquiry) {
     return;
   ResidentJudge judge(inquiry);
   judge.judge_total();
+  judge.judge_descriptors();
   if (trace.process->forked != 0) judge.judge_copying();
 }
 

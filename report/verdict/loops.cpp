@@ -1,217 +1,265 @@
-#include "report/verdict/loops.h"
-
-#include <cmath>
-#include <numeric>
-#include <set>
+#include "report/verdict/inquiry.h"
 
 namespace gpuleak {
 namespace {
 
-double acquires_in(const Series& series, size_t first, size_t last) {
-  double sum = 0;
-  for (size_t slot = first; slot <= last && slot < series.size(); ++slot)
-    sum += static_cast<double>(series[slot].acquires);
-  return sum;
-}
+constexpr const Parameters& kP = kParameters;
 
 std::pair<std::string, std::string> function_of(const Culprit& place) {
   return {place.file.value_or(""), place.function.value_or("")};
 }
 
-// In a fast loop, the recorder leaves out most allocations that are freed at once.
-bool may_lack_calls(const Profile& profile, SiteId id) {
-  const Resource resource = profile.sites[id].key.resource;
+// The heap is sampled, and in a fast loop the recorder leaves out most allocations that are freed at once.
+bool has_every_call(const Profile& profile, SiteId id) {
+  const Site& site = profile.sites[id];
   const bool lacks_large = std::ranges::count(profile.trace.notes, NoteCode::large_pairs_left_out, &Note::code) != 0;
-  return profile.trace.ledger->totals().brief_pairs != 0 && (is_block(resource) || has(resource, kOnDevice)) &&
-         std::ranges::any_of(profile.sites.points(id), [lacks_large](const Point& point) {
-           return point.acquires != 0 && (lacks_large || point.largest_request < kLargeAllocation);
-         });
+  const bool may_be_left_out = profile.trace.ledger->totals().brief_pairs != 0 &&
+                               (is_block(site.key.resource) || has(site.key.resource, kOnDevice)) &&
+                               (lacks_large || site.last_request < kLargeAllocation) &&
+                               2 * site.most_objects < site.calls;
+  // A helper thread's calls are spread over a site for each stack that was under way.
+  return !may_be_left_out && site.key.under_way == 0 && site.calls <= profile.sites.acquires(id);
 }
 
 }  // namespace
 
-Loops::Loops(Profile& profile, bool with_host)
-    : profile_(profile), clock_(with_host ? profile.host_clock : profile.device_clock) {
-  constexpr uint64_t kAcquiresPerObject = 3, kSmallBlock = 4096;
-  bytes_taken_.resize(clock_.slots());
-  Group held, giving_back;
-  std::map<PlaceId, size_t> first_used, last_used;
+Loops::Loops(Profile& profile, bool for_alerts) : profile_(profile), for_alerts_(for_alerts) {
+  Group holding;
+  std::set<const SourceLoop*> chosen;
+  const size_t end = profile.last_busy_slot(true);
   for (const Layer& layer : profile.layers) {
-    if (layer.key.measure != Measure::held) continue;
-    for (const SiteId id : layer.all()) {
-      Recurring site{id, profile.call_path(id), SIZE_MAX, 0};
+    if (layer.key.measure != Measure::held || layer.label.is_segment()) continue;
+    for (const SiteId id : layer.lines | std::views::join) {
+      Active site{id, SIZE_MAX, 0, layer.is_host()};
       uint64_t most = 1;
       for (const Point& point : profile.sites.points(id)) {
-        if (point.acquires != 0 && clock_[point.epoch].position < 1)
+        if (point.acquires != 0 && point.epoch <= end)
           std::tie(site.first, site.last) = std::pair(std::min<size_t>(site.first, point.epoch), point.epoch);
         most = std::max<uint64_t>(most, point.high_objects);
       }
-      if (profile.origin(id).has_culprit)
-        for (const PlaceId place : profile.origin(id).path) last_used[place] = std::max(last_used[place], site.last);
-      if (layer.is_host() && (!with_host || profile.origin(id).at_import)) continue;
-      held.push_back(id);
-      const Site& counted = profile.sites[id];
-      const double each = static_cast<double>(counted.last_request * counted.calls) /
-                          std::max(1.0, static_cast<double>(profile.sites.acquires(id)));
-      for (const Point& point : profile.sites.points(id)) {
-        const auto request = static_cast<double>(point.largest_request);
-        bytes_taken_[point.epoch] +=
-            point.acquires * (counted.last_request > kSmallBlock ? request : std::max(each, request));
-      }
-      if (profile.origin(id).has_culprit && site.first != SIZE_MAX) {
-        size_t& first = first_used.try_emplace(profile.origin(id).line(), site.first).first->second;
-        first = std::min(first, site.first);
-      }
-      if (site.first >= site.last || profile.sites.acquires(id) < kAcquiresPerObject * most) continue;
-      recurring_.push_back(site);
-      giving_back.push_back(id);
+      holding.push_back(id);
+      if (site.first == SIZE_MAX || profile.sites[id].key.is_retired != 0) continue;
+      site.gives_back = profile.sites[id].calls > most && profile.sites.acquires(id) >= kP.fewest_rises * most;
+      active_.push_back(site);
+      if (profile.origin(id).in_cell) last_slot_of_cells_ = std::max(last_slot_of_cells_, site.last);
     }
   }
-  for (const auto& [place, slot] : first_used) newest_line_ = std::max(newest_line_, slot);
-  held_ = profile.sites.series(held, Quantity::objects);
-  bytes_held_ = profile.sites.series(held, Quantity::bytes);
-  turnover_ = profile.sites.series(giving_back, Quantity::objects);
-  std::erase_if(held, [&profile](SiteId id) { return !profile.origin(id).in_cell; });
-  held_by_cells_ = profile.sites.series(held, Quantity::objects);
-  for (size_t slot = 0; slot < std::min(held_by_cells_.size(), profile.shutdown); ++slot)
-    if (held_by_cells_[slot].acquires != 0) last_slot_of_cells_ = slot;
-  for (const auto& [place, slot] : last_used) {
-    size_t& earliest = first_line_done_.try_emplace(function_of(profile.stacks.place(place)), slot).first->second;
-    earliest = std::min(earliest, slot);
+  bytes_held_ = profile.sites.series(holding, Quantity::bytes);
+  for (const SourceLoop& loop : profile.loops.all()) {
+    const std::vector<const SourceLoop*> loops = around(loop.id);
+    if (!loops.empty() && chosen.insert(loops[0]).second) main_loops_.push_back(loops[0]);
   }
+  std::ranges::stable_sort(main_loops_, std::greater(),
+                           [](const SourceLoop* loop) { return loop->last - loop->first; });
 }
 
-Loops::Span Loops::rounded(size_t first, size_t last) const {
-  const size_t step = std::max<size_t>(1, clock_.slots() / 100);
-  return {first / step * step, std::min(last / step * step + step - 1, clock_.slots() - 1)};
+// The user's come before the libraries'. Of each, the outermost with enough iterations is the job's own rhythm.
+std::vector<const SourceLoop*> Loops::around(SiteId id) const {
+  const Site& site = profile_.sites[id];
+  std::vector<const SourceLoop*> loops;
+  // Threads that come and go work for the loop that starts them.
+  for (const uint64_t stack : {site.key.stack, site.key.under_way, site.threads >= kP.enough ? site.started_by : 0})
+    if (loops.empty())
+      std::ranges::copy_if(profile_.loops.around(stack), std::back_inserter(loops),
+                           [](const SourceLoop* loop) { return loop->rounds.total() >= kP.fewest_rises; });
+  std::ranges::stable_sort(loops, std::greater(), [](const SourceLoop* loop) {
+    return std::pair(loop->is_users, std::min<double>(loop->rounds.total(), kP.enough));
+  });
+  return loops;
 }
 
-const Surroundings& Loops::around(const Estimate& growth, const Clock& clock) {
-  const auto own_slot = [&](size_t slot) {
-    return clock.slots() == clock_.slots() ? slot : clock_.slot_at(clock[slot].seconds, &Moment::seconds);
+// A few iterations are too coarse a measure, and a count that is only a lower bound may follow the pile itself.
+PileLoop Loops::of_observed(const SourceLoop& loop, bool is_host) const {
+  const Axis& marks = profile_.work.marks;
+  const Axis& axis = loop.is_exact && loop.rounds.total() >= kP.enough ? loop.rounds
+                     : marks.over(loop.first, loop.last) >= kP.enough  ? marks
+                                                                       : profile_.calls_for(is_host);
+  const size_t last = std::min(loop.last, profile_.shutdown - 1);
+  return {{&axis, std::min(loop.first, last), last}, &loop};
+}
+
+PileLoop Loops::infer(size_t first, size_t last, bool is_host) {
+  const auto [entry, is_new] = inferred_.try_emplace({first, last, is_host});
+  if (!is_new) return entry->second;
+  const Work& work = profile_.work;
+  const Axis& calls = profile_.calls_for(is_host);
+  const size_t end = std::max(last, profile_.last_busy_slot(is_host));
+  const auto extent_of = [&](const Axis& count) {
+    return Course{count.over(first, last) >= kP.enough ? &count : &calls,
+                  std::min(first, count.slot_at(count.before[0] + 1)), std::clamp(count.slot_at_share(1), last, end)};
   };
-  const Span span = rounded(own_slot(growth.first), own_slot(growth.last));
-  const auto known = surroundings_.find(span);
-  return known != surroundings_.end() ? known->second : surroundings_[span] = survey(span);
+  for (const Axis* steps : {&work.marks, &work.frames})
+    if (steps->over(first, last) >= kP.fewest_rises - 1) return entry->second = {extent_of(*steps)};
+
+  // Its companions gave back what they took in both halves of the rise. Samples come at any rate, so it is call paths
+  // that are counted. The loop lasts while a third of them do.
+  const size_t middle =
+      std::clamp(calls.slot_at(std::midpoint(calls.before[first], calls.before[last + 1])), first, last);
+  std::map<size_t, std::pair<size_t, size_t>> paths;
+  bool others_follow = false;
+  for (const Active& site : active_) {
+    if (site.is_host && !is_host) continue;
+    others_follow = others_follow || (site.first > last && profile_.sites.acquires(site.id) >= kP.fewest_rises - 1);
+    if (!site.gives_back || site.first > middle || profile_.sites.acquires(site.id, middle + 1, last) == 0) continue;
+    auto& [began, ended] = paths.try_emplace(profile_.call_path(site.id), site.first, site.last).first->second;
+    std::tie(began, ended) = std::pair(std::min(began, site.first), std::max(ended, site.last));
+  }
+  PileLoop loop{{&calls, first, last}};
+  // Launches have no stacks, so they are taken for the same loop's unless other lines acquire among them.
+  const bool has_launches = work.launches.over(first, last) >= kP.fewest_rises;
+  if (has_launches && !others_follow) loop.course.last = extent_of(work.launches).last;
+  loop.is_evident = has_launches || !paths.empty();
+  if (paths.empty()) return entry->second = loop;
+  std::vector<size_t> firsts, lasts;
+  for (const auto& [path, extent] : paths) {
+    firsts.push_back(extent.first);
+    lasts.push_back(extent.second);
+  }
+  std::ranges::sort(firsts);
+  std::ranges::sort(lasts);
+  loop.course = {&calls, std::min(first, firsts[firsts.size() / 2]),
+                 std::max(loop.course.last, lasts[lasts.size() * 2 / 3])};
+  return entry->second = loop;
 }
 
-Surroundings Loops::survey(Span span) const {
-  const auto [first, last] = span;
-  const size_t middle = clock_.slot_at((clock_[first].position + clock_[last + 1].position) / 2);
-  const size_t well_after = std::max(last + 1, clock_.slot_at((clock_[last + 1].position + 1) / 2)),
-               end = clock_.slots();
-  // The rate of sampling changes, so it is call paths that are counted, and not samples.
-  std::set<size_t> during, later;
-  std::vector<size_t> starts;
-  std::vector<double> shares;
-  for (const Recurring& site : recurring_) {
-    if (site.first > middle || site.last < middle || profile_.sites.acquires(site.id, middle, last) == 0) continue;
-    during.insert(site.path);
-    starts.push_back(site.first);
-    if (profile_.sites[site.id].key.is_retired != 0) continue;  // it stands for the calls of many loops
-    // The site was picked for one of these acquires, so that one is no evidence.
-    shares.push_back(static_cast<double>(profile_.sites.acquires(site.id, first, last) - 1) /
-                     static_cast<double>(profile_.sites.acquires(site.id, 0, last)));
+PileLoop Loops::choose(SiteId id, const Floor& floor, bool is_host) {
+  const auto rises_in = [&floor](size_t first, size_t last) {
+    while (first < last && floor.at(first) <= floor.before(first)) ++first;
+    while (first < last && floor.at(last) <= floor.before(last)) --last;
+    return std::pair(first, last);
+  };
+  const std::vector<const SourceLoop*> loops = around(id);
+  for (const SourceLoop* loop : loops) {
+    // A first iteration's set-up is no rise of the loop's.
+    const auto [first, last] = rises_in(loop->first, loop->last);
+    const size_t next = rises_in(std::min(last, loop->rounds.slot_at(loop->rounds.before[first + 1] + 1)), last).first;
+    if (loop->rounds.over(first + 1, last) >= kP.fewest_rises - 1 && loop->rounds.over(next + 1, last) >= 1)
+      return of_observed(*loop, is_host);
   }
-  for (const Recurring& site : recurring_)
-    if (site.last >= well_after && during.contains(site.path)) later.insert(site.path);
-  std::ranges::sort(starts);
-  std::ranges::sort(shares);
-  const double marks = clock_.between(first, last + 1, &Moment::steps),
-               launches = clock_.between(first, last + 1, &Moment::launches);
-  Surroundings found{.has_company = !during.empty() || marks >= 2 || launches >= 5};
+  if (!loops.empty()) return of_observed(*loops[0], is_host);
+  const auto [first, last] = rises_in(0, profile_.shutdown - 1);
+  PileLoop loop = infer(first, last, is_host);
+  // A cache that is full goes on acquiring.
+  if (profile_.sites.acquires(id, loop.course.last + 1, floor.levels.size() - 1) >= kP.fewest_rises)
+    loop.course.last = std::max(loop.course.last + 1, floor.levels.size()) - 1;
+  return loop;
+}
 
-  // Launches have no stacks, so they are taken for the same loop's unless other lines acquire among them.
-  const bool launches_go_on = launches >= 5 && clock_.between(well_after, end, &Moment::launches) > 0 &&
-                              acquires_in(held_, well_after, clock_.last_busy_slot()) <= 1;
-  found.loop_goes_on = marks >= 2 ? clock_.between(well_after, end, &Moment::steps) > 1
-                                  : launches_go_on || (!during.empty() && 3 * later.size() >= during.size());
-  found.loop_start = marks >= 2        ? clock_.slot_at(0, &Moment::steps)
-                     : !starts.empty() ? starts[starts.size() / 2]
-                     : launches >= 5   ? clock_.slot_at(0, &Moment::launches)
-                                       : first;
-  found.loop_start = std::min(found.loop_start, first);
-  found.rounds_share = marks >= 2 ? marks / clock_[last + 1].steps : !shares.empty() ? shares[shares.size() / 2] : 0;
-  for (size_t slot = 0; slot < found.loop_start; ++slot)
-    if (2 * turnover_[slot].acquires > held_[slot].acquires || clock_.between(slot, slot + 1, &Moment::launches) > 0)
-      found.earlier_work += clock_.between(slot, slot + 1);
-  for (size_t slot = last + 1; slot < end; ++slot)
-    if (2 * held_by_cells_[slot].acquires > std::max<uint64_t>(2, held_[slot].acquires) ||
-        clock_.between(slot, slot + 1, &Moment::launches) > 0)
-      found.later_cells += clock_.between(slot, slot + 1, &Moment::active);
-  found.moves_on = newest_line_ >= last;
-  const double taken = std::accumulate(&bytes_taken_[first], &bytes_taken_[last] + 1, 1.0);
-  found.kept_share = (bytes_held_[last].last - bytes_held_[first].low) / taken;
+Surroundings Loops::survey_slots(size_t first, size_t last, bool in_cell) const {
+  const Work& work = profile_.work;
+  const auto shares_of = [&](const Axis& axis) {
+    return Shares{axis.before[first], axis.over(first, last), axis.after(last)};
+  };
+  Surroundings found{.calls = shares_of(work.calls), .bytes = shares_of(work.bytes)};
+  for (const Axis* axis : {&work.marks, &work.backward_passes, &work.graph_replays, &work.frames}) {
+    found.work.push_back(shares_of(*axis));
+    found.has_steps = found.has_steps || found.work.back().during >= kP.enough;
+  }
+  found.work.push_back(shares_of(work.launches));
+  const double held = std::max(bytes_held_[last].last, bytes_held_[last - std::min<size_t>(last, 1)].last);
+  found.kept_share =
+      (held - (first == 0 ? bytes_held_[0].low : bytes_held_[first - 1].last)) / std::max(1.0, found.bytes.during);
+  found.workers_follow = profile_.last_fork >= last;
+
+  // A kernel is never quite idle, so only other cells follow a cell.
+  std::set<uint64_t> code;
+  std::map<uint64_t, double> later;
+  for (const Active& site : active_) {
+    const Origin& origin = profile_.origin(site.id);
+    if (site.first < last && site.last >= first && profile_.sites.acquires(site.id, first, last - 1) != 0)
+      code.insert(origin.code);
+    if (site.last > last && (origin.in_cell || !in_cell))
+      later[origin.code] += static_cast<double>(profile_.sites.acquires(site.id, last + 1, site.last));
+  }
+  double same = 0, all = 0;
+  for (const auto& [its_code, acquires] : later) {
+    all += acquires;
+    same += code.contains(its_code) ? acquires : 0;
+    found.has_sequel = found.has_sequel || acquires >= kP.enough;
+  }
+  found.same_code_follows = same >= kP.enough && 2 * same >= all;
+  const auto follows = [&](const SourceLoop* loop) { return loop->is_users && loop->rounds.after(last) >= kP.enough; };
+  found.has_sequel = found.has_sequel || std::ranges::any_of(main_loops_, follows) ||
+                     (!later.empty() && !in_cell && found.bytes.after >= kP.least_work * found.bytes.during);
   return found;
 }
 
-// Only a site that is called all through the span counts its iterations.
-void Loops::count_calls(SiteId id, Span span, std::vector<Count>& counts) const {
-  constexpr int kParts = 5;
-  // A helper thread's calls are spread over a site for each stack that was under way.
-  if (profile_.sites[id].key.under_way != 0) return;
-  const double from = clock_[span.first].active, length = clock_.between(span.first, span.second + 1, &Moment::active);
-  std::set<int> parts;
-  double samples = 0;
-  for (const Point& point : profile_.sites.points(id)) {
-    if (point.acquires == 0 || point.epoch < span.first || point.epoch > span.second || length <= 0) continue;
-    parts.insert(std::min(kParts - 1, static_cast<int>(kParts * (clock_[point.epoch].active - from) / length)));
-    samples += point.acquires;
+Surroundings Loops::survey(const PileLoop& loop, SiteId site) {
+  const Origin& origin = profile_.origin(site);
+  const auto [entry, is_new] = surveys_.try_emplace({loop.course.first, loop.course.last, origin.in_cell});
+  if (is_new) entry->second = survey_slots(loop.course.first, loop.course.last, origin.in_cell);
+  Surroundings found = entry->second;
+  const SourceLoop* observed = loop.observed;
+  const bool has_exited =
+      profile_.trace.ledger->totals().exited != 0 || profile_.shutdown < profile_.sites.slots().size();
+  found.is_evident = loop.is_evident;
+  found.is_users = observed != nullptr ? observed->is_users : origin.is_direct || !origin.has_python;
+  if (observed == nullptr) {
+    found.has_ended = has_exited || found.calls.after > 0;
+  } else if (observed->is_handler()) {
+    found.has_ended = !profile_.is_server() && (has_exited || found.has_sequel);  // a route can be asked for again
+  } else {
+    // A loop around it may bring it back.
+    const auto goes_on = [](const SourceLoop* other) { return other->is_handler() || !other->has_ended(); };
+    found.has_ended = has_exited || observed->has_ended();
+    found.is_over = for_alerts_ && profile_.trace.is_running && !found.has_steps &&
+                    std::ranges::none_of(profile_.loops.around(observed->site->key.stack), goes_on);
   }
-  if (parts.size() < kParts) return;
-  const auto all = static_cast<double>(profile_.sites.acquires(id)),
-             calls = static_cast<double>(profile_.sites[id].calls);
-  if (calls > 0) counts.push_back({calls * samples / all, samples, calls <= 1.02 * all});
+  return found;
 }
 
-// Most of a loop's call paths run once each time round, so its count is one that many sites agree on. Inner loops
-// have higher ones.
-Iterations Loops::iterations(const Estimate& growth, const Group& own) {
-  constexpr size_t kLeastVotes = 4;  // times as many, for a higher count to win
-  constexpr double kAgreement = 1.2, kSamplesToVote = 25, kSamplesToBePrecise = 100;
-  if (const double marks = clock_.between(growth.first, growth.last + 1, &Moment::steps); marks >= 2)
-    return {marks + 1, true};
-  if (growth.bursts != 0) return {static_cast<double>(growth.bursts), true};
-  const Span span = rounded(growth.first, growth.last);
-  const auto [others, is_new] = counts_.try_emplace(span);
-  if (is_new)
-    for (const Recurring& site : recurring_)
-      if (!may_lack_calls(profile_, site.id)) count_calls(site.id, span, others->second);
-  std::vector<Count> counts = others->second;
-  for (const SiteId id : own) count_calls(id, {growth.first, growth.last}, counts);
-  // The loop has run at least as often as the pile was seen to rise.
-  std::erase_if(counts, [&growth](const Count& count) {
-    return (!count.is_exact && count.samples < kSamplesToVote) || count.calls < growth.windows_risen / kAgreement;
-  });
-  std::ranges::sort(counts, {}, &Count::calls);
-
-  std::vector<std::span<const Count>> agreeing;
-  for (auto from = counts.begin(), to = from; from != counts.end(); ++from) {
-    while (to != counts.end() && to->calls <= kAgreement * from->calls) ++to;
-    agreeing.emplace_back(from, to);
+// Most of a loop's call paths run once each time round, so its count is the one that the most sites agree on.
+double Loops::exact_calls(const Cause& cause) const {
+  const auto [axis, first, last] = cause.loop.course;
+  const size_t early = axis->slot_at(std::lerp(axis->before[first], axis->before[last + 1], kP.main_work)),
+               late = axis->slot_at(std::lerp(axis->before[first], axis->before[last + 1], 1 - kP.main_work));
+  std::map<uint64_t, int> votes;
+  for (const Active& site : active_) {
+    if (site.first > early || site.last < late || !has_every_call(profile_, site.id) ||
+        (site.is_host && profile_.origin(site.id).in_driver) ||
+        !(site.gives_back || std::ranges::count(cause.sites, site.id) != 0))
+      continue;
+    const uint64_t calls = profile_.sites[site.id].calls;
+    if (calls >= static_cast<uint64_t>(std::max(cause.trend.rises, kP.fewest_rises))) ++votes[calls];
   }
-  size_t most = 0;
-  for (const auto& some : agreeing) most = std::max(most, some.size());
-  std::span<const Count> best;
-  for (const auto& some : agreeing)
-    if (best.empty() ? kLeastVotes * some.size() > most && some.size() >= std::min<size_t>(most, 2)
-                     : some.data() < best.data() + best.size() && some.size() > best.size())
-      best = some;
-  if (best.empty()) return {};
-  double samples = 0;
-  for (const Count& count : best) samples += count.samples;
-  const auto exact = std::ranges::find_if(best, &Count::is_exact);
-  return {exact != best.end() ? exact->calls : best[best.size() / 2].calls,
-          exact != best.end() || samples >= kSamplesToBePrecise};
+  const auto most = std::ranges::max_element(votes, {}, [](const auto& vote) { return vote.second; });
+  return most != votes.end() ? static_cast<double>(most->first) : 0;
 }
 
 // The function that holds a loop outlives it: one of its lines was done with before the loop began.
-PlaceId Loops::body(uint64_t stack, const Estimate& growth) {
-  const Origin& origin = profile_.stacks.origin(stack);
+PlaceId Loops::outliving_frame(const Origin& origin, size_t first_slot) {
   if (!origin.has_culprit) return 0;
+  if (first_line_done_.empty()) {
+    std::map<PlaceId, size_t> last_used;
+    for (const Active& site : active_)
+      for (const PlaceId place : profile_.origin(site.id).path)
+        last_used[place] = std::max(last_used[place], site.last);
+    for (const auto& [place, slot] : last_used) {
+      size_t& done = first_line_done_.try_emplace(function_of(profile_.stacks.place(place)), slot).first->second;
+      done = std::min(done, slot);
+    }
+  }
   for (const PlaceId place : origin.path)
-    if (first_line_done_[function_of(profile_.stacks.place(place))] <= growth.first) return place;
+    if (const auto done = first_line_done_.find(function_of(profile_.stacks.place(place)));
+        done != first_line_done_.end() && done->second <= first_slot)
+      return place;
   return origin.path.back();
+}
+
+Iterations Loops::iterations(const Cause& cause) {
+  const PileLoop& loop = cause.loop;
+  if (loop.observed != nullptr && loop.observed->is_exact) return {loop.observed->rounds.total(), loop.observed->place};
+  if (loop.is_undriven) return {};
+  const SiteKey& key = profile_.sites[cause.site()].key;
+  const Origin& origin =
+      profile_.stacks.origin(profile_.works_for_another_thread(cause.site()) ? key.under_way : key.stack);
+  const PlaceId place =
+      loop.observed != nullptr ? loop.observed->place : outliving_frame(origin, cause.in_ledger(cause.trend.first));
+  for (const Axis* steps : {&profile_.work.marks, &profile_.work.frames})
+    if (const double count = steps->over(loop.course.first, loop.course.last); count >= kP.fewest_rises - 1)
+      return {count, place};
+  if (cause.is_metered) return {};
+  return {cause.trend.is_even && cause.trend.rises < kP.enough ? cause.trend.rises : exact_calls(cause), place};
 }
 
 }  // namespace gpuleak

@@ -1,6 +1,4 @@
-#include "report/verdict/measure.h"
-
-#include <cmath>
+#include "report/verdict/inquiry.h"
 
 namespace gpuleak {
 namespace {
@@ -30,20 +28,7 @@ void estimate_blocks(Cause& cause, const Sites& sites, const Series& samples, co
   const double block = blocks > 0 ? std::max(1.0, bytes / blocks) : 1;
   cause.bytes_error = static_cast<uint64_t>(sampling_error(samples, levels, slot, block));
   cause.live.objects = std::llround(static_cast<double>(cause.live.bytes.value_or(0)) / block);
-  if (cause.rate.bytes_per_second) cause.rate.objects_per_second = *cause.rate.bytes_per_second / block;
-  if (cause.rate.bytes_per_step) cause.rate.objects_per_step = *cause.rate.bytes_per_step / block;
-}
-
-// A slow start would squeeze the growth into the last few columns.
-void set_times_and_plot(Cause& cause, const Series& series, const Clock& clock, Quantity quantity) {
-  const Estimate& growth = cause.growth;
-  cause.first_rise = clock[growth.first].seconds;
-  cause.last_rise = clock[growth.last].seconds;
-  if (cause.reason == Reason::no_growth) return;
-  const double warm = clock[growth.warm].seconds;
-  const size_t start = std::min(growth.warm, clock.slot_at(warm - (cause.last_rise - warm) / 2, &Moment::seconds) + 1);
-  const size_t end = cause.reason <= Reason::recurs ? growth.floor.levels.size() - 1 : clock.slots() - 1;
-  cause.plot = plot_of(series, clock, quantity, end, growth.is_steady() ? start : 0);
+  if (cause.pace.bytes) cause.pace.objects = *cause.pace.bytes / block;
 }
 
 // The call under way is only the latest that was seen, so the one with the most bytes is taken for all.
@@ -67,57 +52,58 @@ void blame(Cause& cause, Profile& profile, size_t slot) {
 
 }  // namespace
 
-void measure(Cause& cause, Profile& profile, const Clock& clock, bool is_sized) {
-  const Estimate& growth = cause.growth;
+void measure(Cause& cause, Profile& profile, bool is_sized) {
+  const Trend& trend = cause.trend;
   const Series objects = profile.sites.series(cause.sites, Quantity::objects),
                bytes = profile.sites.series(cause.sites, Quantity::bytes);
-  const bool is_level = !growth.is_steady() && cause.kind == Kind::unmatched;
-  const size_t slot = is_level ? std::min(profile.shutdown, clock.slots()) - 1 : growth.last;
-  const auto fill = [&](const Series& series, auto& live, auto& each_second, auto& each_step) {
-    const Floor floor = floor_like(growth, series, clock);
+  const bool is_heap = profile.sites[cause.site()].key.resource == Resource::heap;
+  const bool is_level =
+      trend.shape < Shape::wandering && cause.reason != Reason::seen_directly && cause.reason != Reason::retired;
+  const size_t slot = is_level ? profile.shutdown - 1 : trend.last;
+  cause.pace = {trend.warm, trend.last};
+  const auto fill = [&](const Series& series, auto& live, auto& gained, bool of_requests) {
+    const Course& course = cause.loop.course;
+    const Floor floor = floor_of(trend.of_peaks ? peaks_of(series, course, of_requests) : series,
+                                 course.axis != nullptr ? course.last : trend.last);
     live = static_cast<uint64_t>(is_level ? series[slot].last : floor.live());
-    if (growth.is_steady() && severity_of(cause) != Severity::note) {
-      each_second = rate_of(floor, growth, clock, &Moment::seconds);
-      each_step = rate_of(floor, growth, clock, &Moment::steps);
-    }
+    if (trend.is_steady()) gained = floor.before(trend.last) - floor.before(trend.warm);
     return std::max(0.0, static_cast<double>(*live) - floor.start);
   };
-  fill(objects, cause.live.objects, cause.rate.objects_per_second, cause.rate.objects_per_step);
-  if (is_sized) cause.grown = fill(bytes, cause.live.bytes, cause.rate.bytes_per_second, cause.rate.bytes_per_step);
-  const bool by_bytes = cause.live.bytes.value_or(0) != 0;
-  set_times_and_plot(cause, by_bytes ? bytes : objects, clock, by_bytes ? Quantity::bytes : Quantity::objects);
+  fill(objects, cause.live.objects, cause.pace.objects, false);
+  if (is_sized) cause.grown = fill(bytes, cause.live.bytes, cause.pace.bytes, is_heap);
   blame(cause, profile, slot);
-  if (profile.sites[cause.site()].key.resource == Resource::heap)
-    estimate_blocks(cause, profile.sites, objects, bytes, slot);
+  if (is_heap) estimate_blocks(cause, profile.sites, objects, bytes, slot);
+  if (cause.reason != Reason::records) return;
+  cause.live = {std::max<uint64_t>(1, cause.live.objects.value_or(0)), cause.records.back().held_bytes};
+  cause.grown = static_cast<double>(cause.records.back().held_bytes);
 }
 
-void measure_meter(Cause& cause, const Series& bytes, const Clock& clock) {
-  const Estimate& growth = cause.growth;
-  cause.is_metered = true;
-  cause.rate = {.bytes_per_second = rate_of(growth.floor, growth, clock, &Moment::seconds),
-                .bytes_per_step = rate_of(growth.floor, growth, clock, &Moment::steps)};
-  // What was loaded once, early on, is not part of the growth.
-  const double in_all = growth.floor.live() - growth.floor.start;
-  const double steady = growth.grown_warm(growth.floor) * clock.between(growth.first, growth.last) /
-                        std::max(1e-9, clock.between(growth.warm, growth.last));
-  cause.grown = in_all <= 1.3 * steady || growth.bursts != 0 ? in_all : steady;
-  cause.live.bytes = static_cast<uint64_t>(cause.grown);
-  set_times_and_plot(cause, bytes, clock, Quantity::bytes);
-}
-
-Plot plot_of(const Series& series, const Clock& clock, Quantity quantity, size_t last_slot, size_t first_slot) {
-  constexpr int kValues = 48;
-  Plot plot{clock[first_slot].seconds, clock[last_slot + (last_slot + 1 == clock.slots() ? 1 : 0)].seconds,
-            quantity == Quantity::bytes ? "bytes" : "objects"};
-  size_t from = first_slot;
-  for (int index = 1; index <= kValues; ++index) {
-    const double until = std::lerp(plot.from_seconds, plot.to_seconds, 1.0 * index / kValues);
-    const size_t to = std::clamp(clock.slot_at(until, &Moment::seconds), std::min(first_slot, last_slot), last_slot);
-    double highest = from > to ? series[to].last : 0;
-    for (; from <= to; ++from) highest = std::max(highest, series[from].high);
-    plot.values.push_back(static_cast<uint64_t>(std::max(highest, 0.0)));
-  }
-  return plot;
+Kind kind_by_size(const Cause& cause, const Profile& profile) {
+  const Trend& trend = cause.trend;
+  const auto blocks = static_cast<double>(cause.live.objects.value_or(0));
+  // A framework's pool on the host is that framework's heap, but one that the user named is not. A process may have
+  // only so many mappings, whatever their size.
+  const bool is_exact = !cause.is_host() || (cause.label.is_block() && find_framework(cause.label.pool) == nullptr) ||
+                        (cause.label.resource == "mmap" && cause.pace.objects >= kParameters.long_enough);
+  // One large step at the start is no pile.
+  const double gain =
+      cause.grown *
+      std::min(1.0, (is_of_leak(cause.reason) ? trend.gain
+                                              : 2 * (trend.floor.at(trend.last) - trend.floor.before(trend.warm))) /
+                        std::max(1.0, trend.floor.live() - trend.floor.start));
+  const Weight weight = weight_of(
+      cause.reason, {.is_exact = is_exact,
+                     .gain = gain,
+                     .error = static_cast<double>(cause.bytes_error.value_or(0)),
+                     .units = std::min(blocks >= kParameters.long_enough ? blocks : HUGE_VAL,
+                                       cause.iterations.count > 0 ? cause.iterations.count : HUGE_VAL),
+                     .rest_of_heap = profile.heap_bytes_at(trend.last) - (cause.label.resource == "heap" ? gain : 0),
+                     .in_cell = profile.origin(cause.site()).in_cell});
+  return weight == Weight::leak                                          ? Kind::leak
+         : weight == Weight::creep                                       ? Kind::creep
+         : weight == Weight::accumulation                                ? Kind::accumulation
+         : is_of_leak(cause.reason) || cause.reason >= Reason::too_short ? Kind::unmatched
+                                                                         : Kind::bounded;
 }
 
 }  // namespace gpuleak

@@ -1,5 +1,5 @@
 // A pool takes segments for the blocks in it, or else because its free room does not fit what is asked of it.
-#include "report/verdict/cause.h"
+#include "report/verdict/inquiry.h"
 
 namespace gpuleak {
 namespace {
@@ -21,7 +21,7 @@ Series blocks_in(const Cause& segments, const Profile& profile) {
 bool follows_rising_sizes(const Cause& cause, const Series& segments, const Series& blocks) {
   constexpr double kMost = 0.7, kRounding = 20 << 20;
   double record = 0, at_records = 0, all = 0;
-  for (size_t slot = cause.growth.warm; slot < segments.size(); ++slot) {
+  for (size_t slot = cause.trend.warm; slot < segments.size(); ++slot) {
     const auto request = static_cast<double>(segments[slot].request);
     const auto block = std::max(blocks[slot].request, blocks[std::min(slot + 1, blocks.size() - 1)].request);
     all += request;
@@ -36,7 +36,7 @@ Waste waste_of(const Cause& cause, const Sites& sites, const Series& segments, c
   if (follows_rising_sizes(cause, segments, blocks)) return Waste::rising_sizes;
   const SiteKey& key = sites[cause.site()].key;
   const SiteId stranded = sites.meter(Meter::stranded, key.device, sites[cause.site()].feeds);
-  const size_t slot = cause.growth.last;
+  const size_t slot = cause.trend.last;
   const double free = segments[slot].high - blocks[slot].last;
   return stranded != 0 && 2 * static_cast<double>(sites.most_in(stranded, slot).bytes) < free ? Waste::split_by_stream
                                                                                               : Waste::holes;
@@ -54,10 +54,10 @@ void weigh_segments(Cause& cause, const Profile& profile) {
     cause.waste = waste_of(cause, profile.sites, segments, blocks);
 
   const bool by_size = cause.waste == Waste::rising_sizes;
-  const bool is_steady = 2 * cause.growth.windows_risen >= kParameters.windows || cause.growth.bursts != 0;
+  const bool is_steady = cause.trend.rises >= 2 * kParameters.enough || cause.trend.is_even;
   if (cause.kind == Kind::leak) {
     cause.kind = is_wasted && is_steady && !by_size ? Kind::fragmentation : Kind::high_water;
-  } else if (cause.kind == Kind::accumulation && !is_wasted) {
+  } else if (cause.kind == Kind::creep || (cause.kind == Kind::accumulation && !is_wasted)) {
     cause.kind = Kind::bounded;
   } else if (cause.kind == Kind::accumulation ||
              (cause.kind != Kind::high_water && is_wasted && later >= kNeverSilent)) {
@@ -70,15 +70,15 @@ void weigh_segments(Cause& cause, const Profile& profile) {
 void weigh_pools(Inquiry& inquiry) {
   // Blocks that grow larger but never outlive their step are the program's batches.
   for (Cause& cause : inquiry.causes)
-    if (cause.label.is_block() && cause.kind == Kind::leak && cause.growth.of_peaks &&
-        std::ranges::all_of(cause.included, [](const Cause& part) { return part.growth.of_peaks || part.is_host(); }))
+    if (cause.label.is_block() && cause.kind == Kind::leak && cause.trend.of_peaks &&
+        std::ranges::all_of(cause.included, [](const Cause& part) { return part.trend.of_peaks || part.is_host(); }))
       cause.kind = Kind::high_water;
 
   for (Cause& cause : inquiry.causes) {
     if (!cause.label.is_segment() || cause.sites.empty()) continue;
     const auto is_here = [&cause](const Cause& part) { return part.label.is_block() && share_a_pool(part, cause); };
     const auto piles_up_here = [&](const Cause& other) {
-      return severity_of(other) != Severity::note && other.kind != Kind::high_water &&
+      return severity_of(other) != Severity::note && other.kind != Kind::high_water && other.kind != Kind::creep &&
              (is_here(other) || std::ranges::any_of(other.included, is_here));
     };
     if (const auto blocks = std::ranges::find_if(inquiry.causes, piles_up_here); blocks != inquiry.causes.end()) {

@@ -1,9 +1,5 @@
 // What the readings around single calls say about one device's growth.
-#include <algorithm>
-#include <map>
-#include <set>
-
-#include "report/verdict/cause.h"
+#include "report/verdict/inquiry.h"
 
 namespace gpuleak {
 namespace {

@@ -1,5 +1,5 @@
 // A rank that touches another rank's device keeps a context there, and every rank's comes out of that one device.
-#include "report/verdict/cause.h"
+#include "report/verdict/inquiry.h"
 
 namespace gpuleak {
 namespace {
@@ -10,7 +10,7 @@ struct Activity {
 };
 
 std::map<int8_t, Activity> activity_by_device(const Profile& profile) {
-  const size_t middle = profile.device_clock.slot_at(0.5);
+  const size_t middle = profile.work.device_calls.slot_at_share(0.5);
   std::map<int8_t, Activity> devices;
   for (SiteId id = 1; id <= profile.sites.count(); ++id) {
     const SiteKey& key = profile.sites[id].key;
@@ -35,7 +35,7 @@ void find_stray_contexts(Inquiry& inquiry) {
   double most = 0;
   for (const auto& [device, activity] : devices) most = std::max(most, activity.is_late ? activity.launches : 0);
   if (most == 0) return;
-  const size_t late = profile.device_clock.slot_at(0.9);
+  const size_t late = profile.work.device_calls.slot_at_share(0.9);
   for (Cause& cause : inquiry.causes) {
     const SiteKey& key = profile.sites[cause.site()].key;
     const Activity activity = devices[key.device];

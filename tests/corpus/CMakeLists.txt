@@ -1,4 +1,4 @@
-add_library(gpuleak_families STATIC blind_spots.cpp healthy.cpp leaking.cpp program.cpp setting.cpp)
+add_library(gpuleak_families STATIC healthy.cpp leaking.cpp program.cpp setting.cpp)
 target_link_libraries(gpuleak_families PUBLIC gpuleak_report)
 target_compile_options(gpuleak_families PUBLIC -O1)
 

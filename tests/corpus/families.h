@@ -16,7 +16,4 @@ struct Family {
 std::span<const Family> leaking_families();
 std::span<const Family> healthy_families();
 
-// Each gives the same events as some program of the opposite kind, so these are shown and not scored.
-std::span<const Family> blind_spot_families();
-
 }  // namespace gpuleak::corpus

@@ -11,7 +11,6 @@ void balanced(Program& p) {
   p.loop([&](int) { p.temporary(kSuspect, size * p.random.factor(spread)); });
 }
 
-// With nothing else in sight, a cache that fills at a steady pace is a blind spot.
 void fill_until(Program& p, int filled) {
   p.show_loop();
   const double size = p.some_size();
@@ -24,7 +23,28 @@ void fill_until(Program& p, int filled) {
 void fixed_cache(Program& p) { fill_until(p, p.step_at(0.03, 0.6)); }
 void late_filling_cache(Program& p) { fill_until(p, p.step_at(0.6, 0.85)); }
 
+// Only its loop's own count shows that the loop went on.
+void cache_in_a_silent_loop(Program& p) {
+  p.setting.is_observed = true;
+  p.setting.marks = false;
+  p.setting.work = p.setting.traffic = 0;
+  fill_until(p, p.step_at(0.3, 0.85));
+}
+
+// Only its holder's limit shows that it will stop.
+void cache_larger_than_the_run(Program& p) {
+  p.setting.is_observed = true;
+  p.setting.uses_gl = false;
+  p.use_meter();
+  Held cache;
+  p.loop([&](int step) {
+    cache.push_back(p.acquire(kSuspect, kMiB));
+    if (step == p.steps() / 2) p.keep_in_deque(cache, p.step_at(1.1, 3));
+  });
+}
+
 void cache_by_key(Program& p, const std::function<int()>& draw_key) {
+  p.show_loop();
   const double size = p.some_size();
   std::set<int> seen;
   p.loop([&](int) {
@@ -118,6 +138,7 @@ void bounded_queue(Program& p) { walk(p, 0, p.random.count(2, 64)); }
 void random_walk(Program& p) { walk(p, p.random.chance(0.5) ? 0 : p.random.count(1, 200), INT32_MAX); }
 
 void set_records(Program& p, bool frees_the_old) {
+  p.show_loop();
   const double size = p.some_size(), spread = p.random.uniform(0.2, 1);
   double record = 0;
   Held blocks;
@@ -137,11 +158,11 @@ void slow_load(Program& p) {
   const int layers = p.random.count(10, 1000);
   const double gap = p.setting.loop_seconds() * p.random.scale(0.1, 1.5) / layers, size = p.some_size();
   const bool stages = p.random.chance(0.4);
-  for (int layer = 0; layer < layers; ++layer) {
+  p.bare_loop(layers, [&](int) {
     if (stages) p.temporary({kElsewhere.line + 1}, size);
     p.acquire(kSuspect, size * p.random.factor(0.5));
     p.wait(gap * p.random.factor(p.setting.jitter));
-  }
+  });
   p.loop([&](int) { p.temporary(kElsewhere, size); });
 }
 
@@ -152,7 +173,8 @@ void lazy_set_up(Program& p) {
   p.loop([&](int step) {
     p.temporary(kElsewhere, kMiB);
     if (!first_uses.contains(step)) return;
-    for (int left = p.random.count(1, 30); left > 0; --left) p.acquire(kSuspect, p.some_size());
+    const int part = static_cast<int>(std::distance(first_uses.begin(), first_uses.upper_bound(step)));
+    for (int left = p.random.count(1, 30); left > 0; --left) p.acquire({kSuspect.line, 0, part}, p.some_size());
   });
 }
 
@@ -248,6 +270,8 @@ constexpr Family kFamilies[] = {
     {"balanced", balanced},
     {"fixed_cache", fixed_cache},
     {"late_filling_cache", late_filling_cache},
+    {"cache_in_a_silent_loop", cache_in_a_silent_loop},
+    {"cache_larger_than_the_run", cache_larger_than_the_run},
     {"coupon_collector_cache", coupon_collector_cache},
     {"cache_of_shapes", cache_of_shapes},
     {"lru_with_varied_sizes", lru_with_varied_sizes},

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 
 #include "tests/corpus/families.h"
 
@@ -72,7 +73,6 @@ void beside_large_set_up(Program& p) {
   const double size = p.random.scale(64, 4096), weights = p.random.scale(kMiB, 64 * kMiB);
   const int count = p.random.count(20, 5000);
   for (int index = 0; index < count; ++index) p.acquire(kSuspect, weights);
-  p.truth = {.bytes = count * weights, .objects = 1.0 * count};
   p.loop([&](int) { p.leak(kSuspect, size); });
 }
 
@@ -135,13 +135,19 @@ void noisy_meter(Program& p) {
 
 // No call shows at all. Quiet growth that ends before the process does is a warm-up, so nothing here is idle.
 void meter_grows_unprompted(Program& p) {
-  p.setting = {.steps = p.steps(), .step_seconds = p.setting.step_seconds, .meter = true, .exit = p.setting.exit};
+  p.setting = {.steps = p.steps(),
+               .step_seconds = std::max(p.setting.step_seconds, 0.2 / p.steps()),
+               .meter = true,
+               .exit = p.setting.exit};
   grow_in_the_driver(p);
 }
 
 void then_evaluation(Program& p) {
   const double size = p.some_size();
-  p.loop([&](int) { p.leak(kSuspect, size); });
+  p.loop([&](int) {
+    p.temporary({kElsewhere.line + 1}, 4 * size);  // its activations; a loop that keeps all is loading
+    p.leak(kSuspect, size);
+  });
   p.other_loop(p.step_at(0.05, 0.35), [&](int) { p.temporary(kElsewhere, size); });
 }
 
@@ -156,6 +162,7 @@ void between_evaluations(Program& p) {
 
 // At each checkpoint, say.
 void sparse_and_regular(Program& p) {
+  p.show_loop();
   const double size = p.some_size();
   const int every = p.steps() / p.random.count(6, 25), phase = p.random.integer(0, every - 1);
   p.loop([&](int step) {
@@ -260,6 +267,36 @@ void sampled_heap(Program& p) {
   });
 }
 
+// One route keeps what a helper makes, until it is not asked for any more. Another goes on using the helper.
+void route_goes_quiet(Program& p) {
+  const int stop = p.step_at(0.6, 0.85);
+  p.loop([&](int step) {
+    if (step < stop) p.leak({kSuspect.line, 0, 1}, kMiB);
+    p.temporary({kSuspect.line, 0, 2}, kMiB);
+  });
+}
+
+void doubling_vector(Program& p) {
+  Handle vector = p.acquire(kSuspect, kMiB);
+  p.truth.objects = 1;
+  p.show_loop();
+  p.loop([&](int step) {
+    if (!std::has_single_bit(static_cast<unsigned>(step))) return;
+    p.release(std::exchange(vector, p.acquire(kSuspect, p.truth.bytes = 2 * step * kMiB)));
+  });
+}
+
+void four_objects(Program& p) {
+  std::vector<int> when(4);
+  for (int& step : when) step = p.step_at(0, 1);
+  p.show_loop();
+  p.loop([&](int step) {
+    for (const int chosen : when)
+      if (chosen == step) p.leak(kSuspect, kMiB);
+  });
+  p.truth.first_step = -1;  // it has no one rate
+}
+
 constexpr Family kFamilies[] = {
     {"steady", steady},
     {"varied_sizes", varied_sizes},
@@ -286,6 +323,9 @@ constexpr Family kFamilies[] = {
     {"beside_a_queue", beside_a_queue},
     {"released_at_exit", released_at_exit},
     {"sampled_heap", sampled_heap},
+    {"route_goes_quiet", route_goes_quiet},
+    {"doubling_vector", doubling_vector},
+    {"four_objects", four_objects},
 };
 
 }  // namespace

@@ -74,8 +74,7 @@ bool meets_targets(const Options& options) {
   leaking.print("all leaking");
   const Tally healthy = run("HEALTHY", healthy_families(), false, options);
   healthy.print("all healthy");
-  const Tally blind = run("BLIND SPOTS (not scored)", blind_spot_families(), false, options);
-  return leaking.found.of + healthy.called_leak.of + blind.called_leak.of != 0 && leaking.found.at_least(kLeastFound) &&
+  return leaking.found.of + healthy.called_leak.of != 0 && leaking.found.at_least(kLeastFound) &&
          leaking.live.at_least(kLeastLiveRight) && leaking.rate.at_least(kLeastRatesRight) &&
          healthy.called_leak.at_most(kMostFalseAlarms) && healthy.undecided.at_most(kMostUndecided);
 }

@@ -8,8 +8,11 @@ namespace {
 
 constexpr Place kContextPlace{5}, kSetUpPlace{10}, kTeardownPlace{99};
 constexpr int kTrafficLine = 20, kOtherTrafficLine = 30;
-constexpr uint64_t kContext = 0xc0, kCall = 1, kUserFunction = 2, kLibraryFunction = 3;
-constexpr double kCallSeconds = 2e-6, kContextBytes = 300 * kMiB, kMeterPage = 2 * kMiB;
+constexpr uint64_t kContext = 0xc0, kCall = 1, kUserFunction = 2, kLibraryFunction = 3, kMain = 4, kRoutes = 100;
+constexpr int kLoopLine = 100, kOtherLoopLine = 110, kBareLoopLine = 120;
+constexpr uint64_t kDeviceBytes = 80ULL << 30;
+constexpr double kShortestMeteredLoop = 0.2;
+constexpr double kCallSeconds = 1e-7, kContextBytes = 300 * kMiB, kMeterPage = 2 * kMiB;
 
 }  // namespace
 
@@ -17,7 +20,8 @@ Program::Program(Trace& trace, uint64_t seed) : random(seed), setting(draw_setti
   trace.process = ProcessRecord{.pid = 1, .rank = -1};
   trace.executable = "/usr/bin/python3";
   trace.functions[kCall] = {"libcuda.so.1", "cuMemAlloc"};
-  trace.functions[kUserFunction] = {"/job/train.py", "main"};
+  trace.functions[kUserFunction] = {"/job/train.py", "work"};
+  trace.functions[kMain] = {"/job/train.py", "main"};
   trace.functions[kLibraryFunction] = {"/usr/lib/python3/dist-packages/arrays.py", "empty"};
 }
 
@@ -32,16 +36,24 @@ void Program::show_loop() {
 
 void Program::use_meter() {
   show_loop();
+  // The meter is read every few milliseconds.
+  setting.step_seconds = std::max(setting.step_seconds, kShortestMeteredLoop / steps());
   setting.meter = true;
   setting.uses_gl = false;
 }
 
 uint64_t Program::stack_of(Place place) {
-  const uint64_t id = static_cast<uint64_t>(place.path) << 16 | place.line;
-  if (!trace_.stacks.contains(id))
-    trace_.stacks[id] = {{kCall, 0, FrameKind::call},
-                         {kLibraryFunction, static_cast<uint32_t>(place.path + 1), FrameKind::python},
-                         {kUserFunction, static_cast<uint32_t>(place.line), FrameKind::python_entry}};
+  const uint64_t id = static_cast<uint64_t>(place.path) << 24 | place.route << 16 | main_line_ << 8 | place.line;
+  if (trace_.stacks.contains(id)) return id;
+  std::vector<FrameRecord>& frames =
+      trace_.stacks[id] = {{kCall, 0, FrameKind::call},
+                           {kLibraryFunction, static_cast<uint32_t>(place.path + 1), FrameKind::python},
+                           {kUserFunction, static_cast<uint32_t>(place.line), FrameKind::python}};
+  if (place.route != 0) {
+    trace_.functions[kRoutes + place.route] = {"/job/train.py", "route" + std::to_string(place.route)};
+    frames.push_back({kRoutes + place.route, static_cast<uint32_t>(200 + place.route), FrameKind::python});
+  }
+  frames.push_back({kMain, static_cast<uint32_t>(main_line_), FrameKind::python_entry});
   return id;
 }
 
@@ -70,6 +82,7 @@ void Program::start() {
 
 void Program::read_meter() {
   const double used = kContextBytes + std::ceil((traced_ + hidden_) / kMeterPage) * kMeterPage;
+  emit({.bytes = kDeviceBytes, .op = Op::meter, .device = 0, .meter = Meter::device_total});
   emit({.bytes = static_cast<uint64_t>(used), .op = Op::meter, .device = 0, .meter = Meter::process});
 }
 
@@ -165,20 +178,61 @@ void Program::run_step(int traffic_line, const std::function<void()>& body) {
   wait(length / 4);
 }
 
-void Program::loop(int count, const Step& body) {
+void Program::keep_in_deque(const Held& held, uint64_t limit) {
+  std::vector<Reached> reached;
+  for (const Handle handle : held) reached.push_back({.address = handle, .step = 2});
+  const WalkRecord walk{.time = static_cast<uint64_t>(now_ * 1e9), .is_whole = true};
+  const StepRecord module{.objects = 1, .edge = Edge::module}, deque{.length = held.size(),
+                                                                     .limit = limit,
+                                                                     .parent = 1,
+                                                                     .objects = 1,
+                                                                     .traits = kContainer,
+                                                                     .edge = Edge::attribute};
+  for (const Record& record :
+       {Record{RecordType::walk, bytes_of(walk)}, Record{RecordType::step, bytes_of(module)},
+        Record{RecordType::step, bytes_of(deque)}, Record{RecordType::reached, std::as_bytes(std::span(reached))}})
+    if (trace_.ledger->read(record) != Ledger::Status::ok) throw std::runtime_error("the ledger refused a walk");
+}
+
+// A long loop's iterations are written as the recorder writes them: ever more of them at a time.
+void Program::repeat(int loop_line, int count, const Step& body) {
+  constexpr uint64_t kEventsPerAge = 256;
   start();
+  const uint64_t stack = loop_line << 8;
+  trace_.stacks[stack] = {{kCall, 0, FrameKind::call},
+                          {kMain, static_cast<uint32_t>(loop_line), FrameKind::python_entry}};
+  const int outer_line = std::exchange(main_line_, loop_line + 1);
+  uint64_t unwritten = 0;
+  for (int index = 0; index < count; ++index) {
+    if (setting.is_observed && (++unwritten > ++iterations_[loop_line] / kEventsPerAge || index + 1 == count))
+      emit({.stack = stack,
+            .count = std::exchange(unwritten, 0),
+            .op = Op::iterate,
+            .round = static_cast<uint64_t>(index + 1),
+            .planned = static_cast<uint64_t>(count),
+            .last_line = static_cast<uint32_t>(main_line_),
+            .loop = LoopKind::statement,
+            .is_exact = true});
+    body(index);
+  }
+  main_line_ = outer_line;
+}
+
+void Program::loop(int count, const Step& body) {
   const double usual_loop = setting.loop_seconds();
-  for (int index = 0; index < count; ++index, ++step_) {
+  repeat(kLoopLine, count, [&](int index) {
     if (std::ranges::count(pause_steps_, step_) != 0) wait(usual_loop * random.scale(0.05, 3));
     run_step(kTrafficLine, [&] { body(index); });
-    if (step_ == 0) wait(setting.first_step_seconds);
+    if (step_++ == 0) wait(setting.first_step_seconds);
     if (setting.marks) emit({.op = Op::step});
-  }
+  });
 }
 
 void Program::other_loop(int count, const Step& body) {
-  for (int index = 0; index < count; ++index) run_step(kOtherTrafficLine, [&] { body(index); });
+  repeat(kOtherLoopLine, count, [&](int index) { run_step(kOtherTrafficLine, [&] { body(index); }); });
 }
+
+void Program::bare_loop(int count, const Step& body) { repeat(kBareLoopLine, count, body); }
 
 void Program::finish() {
   wait(setting.idle_after);

@@ -13,9 +13,10 @@ namespace gpuleak::corpus {
 
 inline constexpr double kMiB = 1 << 20;
 
-// A line of the program's one file. Each `path` is another stack through that line.
+// A line of the program's one file. Each `path` is another stack under that line, and each `route` but 0 another
+// function of the user's through which its loop calls it.
 struct Place {
-  int line = 0, path = 0;
+  int line = 0, path = 0, route = 0;
 };
 inline constexpr Place kSuspect{41}, kElsewhere{60};
 
@@ -60,6 +61,7 @@ class Program {
   void free_heap(Held& samples);
   void set_hidden(double bytes) { hidden_ = bytes; }  // what the driver holds and no call shows
   void wait(double seconds);
+  void keep_in_deque(const Held& held, uint64_t limit);  // as a walk of Python's objects would find them
 
   // The main loop, with the setting's marks, work, traffic and pauses around `body`.
   void loop(int count, const Step& body);
@@ -68,10 +70,14 @@ class Program {
   // Steps of other code: the same pace and work, no marks, and traffic on lines of its own.
   void other_loop(int count, const Step& body);
 
+  // A loop with no marks, work or traffic.
+  void bare_loop(int count, const Step& body);
+
   void finish();
 
  private:
   void start();
+  void repeat(int loop_line, int count, const Step& body);
   void run_step(int traffic_line, const std::function<void()>& body);
   void emit(Event event);
   void read_meter();
@@ -83,6 +89,8 @@ class Program {
   double now_ = 0, next_reading_ = 0;
   double traced_ = 0, hidden_ = 0;
   int step_ = 0;
+  int main_line_ = 80;                  // where the outermost frame is
+  std::map<int, uint64_t> iterations_;  // by loop
   std::vector<int> pause_steps_;
   Handle last_handle_ = 0;
   std::map<Handle, double> live_;

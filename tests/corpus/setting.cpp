@@ -7,14 +7,14 @@
 namespace gpuleak::corpus {
 
 Setting draw_setting(Random& random) {
-  constexpr double kShortestLoop = 0.2;
+  constexpr double kShortestLoop = 0.001;
   Setting setting;
   if (random.chance(0.1)) {
     setting.steps = 240;
     setting.step_seconds = 1.0 / 3 / 240;
   } else {
     setting.steps = random.count(50, 20'000);
-    setting.step_seconds = std::max(random.scale(1e-4, 0.5), kShortestLoop / setting.steps);
+    setting.step_seconds = std::max(random.scale(1e-6, 0.5), kShortestLoop / setting.steps);
   }
   const auto sometimes = [&](double probability, double low, double high) {
     return random.chance(probability) ? setting.loop_seconds() * random.scale(low, high) : 0;
@@ -31,17 +31,19 @@ Setting draw_setting(Random& random) {
   setting.uses_gl = random.chance(0.3);
   setting.meter = !setting.uses_gl && random.chance(0.4);
   setting.exit = static_cast<Exit>(random.integer(0, 2));
+  setting.is_observed = random.chance(0.6);
   return setting;
 }
 
 std::string text_of(const Setting& setting) {
   constexpr std::array kExits = {"tidy", "untidy", "killed"};
   std::array<char, 200> text{};
-  std::snprintf(text.data(), text.size(),
-                "steps=%d seconds=%.3g marks=%d work=%d traffic=%d set-up=%d pauses=%d idle=%.2g meter=%d gl=%d %s",
-                setting.steps, setting.loop_seconds(), setting.marks, setting.work, setting.traffic,
-                setting.set_up_objects, setting.pauses, setting.idle_after, setting.meter, setting.uses_gl,
-                kExits[static_cast<size_t>(setting.exit)]);
+  std::snprintf(
+      text.data(), text.size(),
+      "steps=%d seconds=%.3g observed=%d marks=%d work=%d traffic=%d set-up=%d pauses=%d idle=%.2g meter=%d gl=%d %s",
+      setting.steps, setting.loop_seconds(), setting.is_observed, setting.marks, setting.work, setting.traffic,
+      setting.set_up_objects, setting.pauses, setting.idle_after, setting.meter, setting.uses_gl,
+      kExits[static_cast<size_t>(setting.exit)]);
   return text.data();
 }
 

@@ -16,6 +16,7 @@ struct Setting {
   double idle_before = 0, idle_after = 0;
   int pauses = 0;
   int set_up_objects = 0;
+  bool is_observed = false;  // its loops are, as in Python; otherwise they are a native program's
   bool marks = false;
   int work = 0;     // launches in each step
   int traffic = 0;  // lines that allocate and free in each step
@@ -23,7 +24,7 @@ struct Setting {
   Exit exit = Exit::tidy;
 
   double loop_seconds() const { return steps * step_seconds; }
-  bool shows_its_loop() const { return marks || work != 0 || traffic != 0; }
+  bool shows_its_loop() const { return is_observed || marks || work != 0 || traffic != 0; }
 };
 
 Setting draw_setting(Random& random);

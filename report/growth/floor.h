@@ -2,10 +2,7 @@
 // came back.
 #pragma once
 
-#include <algorithm>
-
-#include "report/profile/clock.h"
-#include "report/profile/sites.h"
+#include "report/growth/series.h"
 
 namespace gpuleak {
 
@@ -19,20 +16,7 @@ struct Floor {
   double live() const { return at(SIZE_MAX); }
 };
 
-// Judges no further than slot `limit`.
+// Looks no further than slot `limit`.
 Floor floor_of(const Series& series, size_t limit = SIZE_MAX);
-
-// Stretches in which the level was above the floor, and came back.
-struct Dips {
-  double longest = 0;    // as a share of the run
-  size_t last_long = 0;  // the slot in which the last that was no mere temporary ended
-  double usual_depth = 0;
-  bool any = false;
-};
-Dips dips_of(const Series& series, const Floor& floor, const Clock& clock);
-
-// The highest level in each of a few windows, as a series: a buffer that is freed and regrown has no floor, but this
-// has.
-Series peaks_of(const Series& series, const Clock& clock);
 
 }  // namespace gpuleak

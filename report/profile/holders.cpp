@@ -1,4 +1,4 @@
-#include "report/verdict/holders.h"
+#include "report/profile/holders.h"
 
 #include "report/model/words.h"
 

@@ -1,0 +1,223 @@
+#include "report/growth/trend.h"
+
+#include <array>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+namespace gpuleak {
+namespace {
+
+constexpr const Parameters& kP = kParameters;
+constexpr int kSpans = kP.spans, kHalf = kSpans / 2, kQuarter = kSpans / 4, kEighth = kSpans / 8;
+
+// A slot belongs to the span in which it ends.
+int span_of(const Course& course, size_t slot) {
+  const double length = course.axis->over(course.first + 1, course.last);
+  return length <= 0
+             ? 0
+             : std::min(kSpans - 1, static_cast<int>(kSpans * course.axis->over(course.first + 1, slot) / length));
+}
+
+// What a floor gained in each span of a course that begins with a rise.
+class Rises {
+ public:
+  Rises(const Floor& floor, const Course& course) {
+    for (size_t slot = course.first; slot <= course.last; ++slot)
+      gains_[span_of(course, slot)] += floor.at(slot) - floor.before(slot);
+    find_spans();
+    is_even = count_from(0) >= kP.fewest_rises && count_from(0) < kHalf && has_even_lumps();
+    if (is_even) return;
+    // Nothing has had the time to take back what the last span acquired.
+    gains_[kSpans - 1] = std::min(gains_[kSpans - 1], gains_[kSpans - 2]);
+    find_spans();
+    is_even = count_from(0) >= kP.fewest_rises && count_from(0) < kHalf && has_even_lumps();
+  }
+
+  double gain(int from, int to) const { return std::accumulate(&gains_[from], &gains_[to - 1] + 1, 0.0); }
+  int count_from(int span) const { return static_cast<int>(spans.end() - std::ranges::lower_bound(spans, span)); }
+
+  // It has stood still for longer than it ever did, or all but. `wait` is the spans before its first rise.
+  bool has_stopped(double wait) const {
+    const bool is_sparse = count_from(0) < kP.enough && spans.back() >= kQuarter;
+    double longest_gap = std::max(2.0, is_sparse ? wait : 0);
+    for (size_t at = 1; at < spans.size(); ++at) longest_gap = std::max<double>(longest_gap, spans[at] - spans[at - 1]);
+    if (kSpans - 1 - spans.back() > kP.evenness * longest_gap) return true;
+    const double usual = std::min(gain(kQuarter, kHalf), gain(kHalf, kHalf + kQuarter)) / kQuarter;
+    return gain(kSpans - kEighth, kSpans) + kP.sigmas * error(kEighth, kEighth) < kP.pace * kP.pace * usual * kEighth;
+  }
+
+  // Its later half gained clearly less than its earlier, and not just because of a warm-up.
+  bool has_slowed() const {
+    const double early = gain(1, kHalf), late = gain(kHalf, kSpans);
+    if (late >= kP.pace * early || early - late <= kP.sigmas * error(kSpans, kEighth)) return false;
+    const double warm_pace = gain(kEighth, kHalf) / (kHalf - kEighth);
+    return count_from(kHalf) < kP.enough ||
+           (late - error(kHalf, kHalf) < kP.pace * warm_pace * kHalf && !ends_straight());
+  }
+
+  std::vector<int> spans;
+  bool is_even = false;
+
+ private:
+  // Crumbs beside the lumps are no rises.
+  void find_spans() {
+    spans.clear();
+    const double crumb = gain(1, kSpans) / kSpans / kP.enough;
+    for (int span = 0; span < kSpans; ++span)
+      if (span == 0 || gains_[span] > crumb) spans.push_back(span);
+  }
+
+  // Its last few lumps each came after a wait in proportion to their size, and the next is not overdue. So rise folds,
+  // reloads, and a vector that doubles.
+  bool has_even_lumps() const {
+    const size_t count = std::min<size_t>(spans.size(), kP.fewest_rises + 2);
+    std::vector<double> paces;
+    for (size_t at = spans.size() - count + 1; at < spans.size(); ++at)
+      paces.push_back(gains_[spans[at]] / (spans[at] - spans[at - 1]));
+    const int last = spans.back(), before = spans.end()[-2];
+    const double next_gap = (last - before) * std::max(1.0, gains_[last] / gains_[before]);
+    return std::ranges::max(paces) <= kP.evenness * std::ranges::min(paces) && last - spans.end()[-count] >= kQuarter &&
+           kSpans - last <= kP.evenness * next_gap + 1;
+  }
+
+  // The later half stays close to a straight line. A logarithm's is a twelfth of its gain away.
+  bool ends_straight() const {
+    const int from = kHalf + 2, to = kSpans - 1;
+    const double all = gain(from, to);
+    for (int span = from + 1; span < to; ++span)
+      if (std::abs(gain(from, span) - all * (span - from) / (to - from)) * kQuarter > all) return false;
+    return true;
+  }
+
+  // Of the gain over so many spans, by how much the neighbours after span `from` differ.
+  double error(int count, int from) const {
+    double squares = 0;
+    for (int span = from + 1; span < kSpans; ++span) squares += std::pow(gains_[span] - gains_[span - 1], 2) / 2;
+    return std::sqrt(squares / (kSpans - from - 1) * count);
+  }
+
+  std::array<double, kSpans> gains_{};
+};
+
+// A level that has fallen, as under a garbage collector or in a queue, must since have far outgrown that fall; or else
+// it must have fallen many times, each time to a higher trough. The last trough then ends the course.
+bool wanders(const Series& series, const Trend& trend, Course& course) {
+  const Floor& floor = trend.floor;
+  const auto group_of = [&](size_t slot) {
+    return slot >= course.first ? span_of(course, slot) : -1 - static_cast<int>(slot * kHalf / series.size());
+  };
+  std::vector<std::pair<double, size_t>> lows;  // of each span, so that temporaries do not count
+  for (size_t slot = 0; slot + 1 < floor.levels.size(); ++slot) {
+    const std::pair low(std::min(series[slot].last, series[slot + 1].low), slot);
+    if (slot == 0 || group_of(slot) != group_of(slot - 1)) lows.push_back(low);
+    lows.back() = std::min(lows.back(), low);
+  }
+  double deepest = 0;
+  for (const auto& [low, slot] : lows) deepest = std::max(deepest, low - floor.at(slot));
+  // Teeth as brief as a late rise lie within one span each.
+  if (course.axis->before[trend.first] - course.axis->before[0] > course.axis->over(trend.first, course.last))
+    for (size_t slot = 0; slot < trend.first; ++slot)
+      if (kP.evenness * (series[slot].high - floor.at(slot)) > trend.grown()) return true;
+  if (2 * kP.fewest_rises * deepest <= trend.gain) return false;
+
+  std::vector<std::pair<double, size_t>> troughs;
+  double high = -HUGE_VAL;
+  for (const auto& [low, slot] : lows) {
+    if (high - low >= deepest / kP.fewest_rises) {
+      troughs.emplace_back(high = low, slot);
+    } else if (!troughs.empty() && low < troughs.back().first) {
+      troughs.back() = {high = low, slot};
+    }
+    high = std::max(high, low);
+  }
+  if (std::ssize(troughs) < 2 * kP.fewest_rises - 1 || troughs.back().second <= course.first ||
+      std::ranges::adjacent_find(troughs, std::greater_equal(), &std::pair<double, size_t>::first) != troughs.end())
+    return true;
+  course.last = troughs.back().second;
+  return false;
+}
+
+// Fills in all but the floor.
+void find_shape(Trend& trend, const Course& whole) {
+  const Floor& floor = trend.floor;
+  const auto rises_in = [&floor](size_t slot) { return floor.at(slot) > floor.before(slot); };
+  Course course = whole;
+  while (course.first < course.last && !rises_in(course.first)) ++course.first;
+  trend.first = trend.warm = course.first;
+  trend.last = course.last;
+  trend.shape = Shape::flat;
+  if (!rises_in(course.first)) return;
+
+  const Rises rises(floor, course);
+  while (!rises_in(trend.last) || span_of(course, trend.last) > rises.spans.back()) --trend.last;
+  trend.rises = rises.count_from(0);
+  trend.is_even = rises.is_even;
+  const double late = rises.gain(kHalf, kSpans);
+  trend.gain = trend.is_even || late >= kP.pace * (trend.grown() - late) ? trend.grown() : 2 * late;
+  const double wait = kSpans * whole.axis->over(whole.first + 1, course.first) /
+                      std::max(1e-9, whole.axis->over(course.first + 1, course.last));
+  // What is set up on first use comes in the loop's first spans.
+  const int late_rises = rises.count_from(wait > kEighth ? 1 : kEighth);
+  trend.shape = trend.is_even                                              ? Shape::rising
+                : trend.rises < kP.fewest_rises || rises.has_stopped(wait) ? Shape::stepped
+                : rises.has_slowed()                                       ? Shape::slowing
+                : late_rises < kP.fewest_rises                             ? Shape::stepped
+                                                                           : Shape::rising;
+  const int warm_up = trend.is_even || trend.rises < kP.enough ? 1 : trend.gain < trend.grown() ? kHalf + 2 : kEighth;
+  while (trend.warm < trend.last && (span_of(course, trend.warm) < warm_up || !rises_in(trend.warm))) ++trend.warm;
+}
+
+// The first slot after a pause that is longer than all that follows it, or else 0.
+size_t after_long_pause(const Floor& floor, const Course& course, size_t first) {
+  for (size_t slot = first + 1, risen = first; slot <= course.last; ++slot)
+    if (floor.at(slot) > floor.before(slot) &&
+        course.axis->over(std::exchange(risen, slot) + 1, slot) >= course.axis->over(slot + 1, course.last))
+      return slot;
+  return 0;
+}
+
+}  // namespace
+
+Trend trend_of(const Series& series, const Course& whole) {
+  Trend trend{.floor = floor_of(series, whole.last)};
+  find_shape(trend, whole);
+  if (trend.shape == Shape::flat) return trend;
+  // A leak can begin long after its line's set-up.
+  if (const size_t onset = after_long_pause(trend.floor, whole, trend.first); onset != 0) {
+    Trend late = trend;
+    find_shape(late, {whole.axis, onset, whole.last});
+    if (late.shape == Shape::rising && late.rises >= kP.enough + kP.fewest_rises) trend = std::move(late);
+  }
+  // What is not rising may have risen steadily until it stopped.
+  if (trend.shape == Shape::stepped && trend.rises >= kP.fewest_rises - 1) {
+    Trend until = trend;
+    find_shape(until, {whole.axis, trend.first, trend.last});
+    if (until.shape >= Shape::slowing) trend = std::move(until);
+    if (trend.shape == Shape::rising) trend.shape = Shape::stopped;
+  }
+  Course course = whole;
+  if (trend.shape < Shape::slowing) return trend;
+  if (wanders(series, trend, course)) {
+    trend.shape = Shape::wandering;
+  } else if (course.last != whole.last) {
+    find_shape(trend, course);
+  }
+  return trend;
+}
+
+Series peaks_of(const Series& series, const Course& course, bool of_requests) {
+  Series peaks(series.size());
+  double level = 0;
+  for (size_t slot = course.first, end = slot; slot < series.size(); ++slot) {
+    const double before = level;
+    const bool begins_span = slot >= end && slot <= course.last && series[slot].acquires != 0;
+    if (begins_span)
+      for (level = 0, end = slot; end <= course.last && span_of(course, end) / 2 == span_of(course, slot) / 2; ++end)
+        level = std::max(level, of_requests ? static_cast<double>(series[end].request) : series[end].high);
+    peaks[slot] = {std::min(before, level), level, level, begins_span};
+  }
+  return peaks;
+}
+
+}  // namespace gpuleak
