@@ -18,9 +18,10 @@ namespace {
 
 constexpr int kDensestLevel = 12, kFirstLevel = 14;
 constexpr int kImportLevel = 19;   // imports make many deep stacks, and are never a leak
-constexpr int kMostThinning = 14;  // log2 of the blocks that one sample may stand for
-// Large blocks are few, and one that is missed can be a whole step of a leak.
-constexpr int32_t kSmallFreesPerLevel = 8, kLargeFreesPerLevel = 32;
+// One sample must not outweigh a whole leak, so it stands for at most 2 MiB, or a thousand larger blocks.
+constexpr int kThinLevel = 21, kMostThinning = 10;
+// A large block costs the program far more than a sample does, and one that is missed can be a whole step of a leak.
+constexpr int32_t kFewestFreesPerLevel = 8, kMostFreesPerLevel = 4096, kBytesPerFree = 1024;
 constexpr size_t kManyLiveSamples = 8192;
 
 // A review shows that the program goes on while nothing is sampled.
@@ -112,7 +113,7 @@ void review() {
 void change_level(Bucket bucket, int size_bits, int steps) {
   if (steps == 0 || has_fixed_rate()) return;
   const int from = std::max(level_of(bucket), steps > 0 ? size_bits - 1 : 0);
-  bucket_levels[bucket] = std::clamp(from + steps, 0, std::min(size_bits + kMostThinning, kThinnestLevel));
+  bucket_levels[bucket] = std::clamp(from + steps, 0, std::clamp(size_bits + kMostThinning, kThinLevel, kThinnestLevel));
 }
 
 }  // namespace
@@ -162,10 +163,8 @@ void account_for_sample(Bucket bucket, size_t size, uint64_t weight, size_t live
 }
 
 void account_for_freed_sample(Bucket bucket, int size_bits, uint64_t weight) {
-  const bool is_large = size_bits >= static_cast<int>(std::bit_width(kLargeBlock));
-  if (auto* all = thinnings.get())
-    change_level(bucket, size_bits,
-                 (*all)[bucket].remove(weight, is_large ? kLargeFreesPerLevel : kSmallFreesPerLevel));
+  const auto frees = std::clamp<int64_t>((int64_t{1} << size_bits) / 2 / kBytesPerFree, kFewestFreesPerLevel, kMostFreesPerLevel);
+  if (auto* all = thinnings.get()) change_level(bucket, size_bits, (*all)[bucket].remove(weight, static_cast<int32_t>(frees)));
 }
 
 }  // namespace gpuleak

@@ -55,7 +55,7 @@ Reason weigh(const Trend& trend, const Surroundings& loop, const Circumstances& 
   if (pile.replaces_others) return Reason::replaces_others;
   if (pile.ran_out) return Reason::filled_device;
   if (trend.shape == Shape::stopped)
-    return pile.was_released     ? Reason::released
+    return pile.was_released || trend.has_fallen ? Reason::released
            : pile.still_acquires ? Reason::evicts
            : pile.route_is_quiet ? Reason::route_is_quiet
                                  : Reason::stopped;

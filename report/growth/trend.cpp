@@ -177,9 +177,7 @@ size_t after_long_pause(const Floor& floor, const Course& course, size_t first) 
   return 0;
 }
 
-}  // namespace
-
-Trend trend_of(const Series& series, const Course& whole) {
+Trend trend_of_floor(const Series& series, const Course& whole) {
   Trend trend{.floor = floor_of(series, whole.last)};
   find_shape(trend, whole);
   if (trend.shape == Shape::flat) return trend;
@@ -204,6 +202,25 @@ Trend trend_of(const Series& series, const Course& whole) {
     find_shape(trend, course);
   }
   return trend;
+}
+
+}  // namespace
+
+// What waits for a collector through much of a loop is a pile too, however it ends.
+Trend trend_of(const Series& series, const Course& whole) {
+  Trend trend = trend_of_floor(series, whole);
+  if (trend.shape >= Shape::slowing) return trend;
+  const auto top = std::ranges::max_element(&series[whole.first], &series[whole.last] + 1, {}, &Sample::low);
+  const Course climb{whole.axis, whole.first, static_cast<size_t>(top - series.data())};
+  if (2 * trend.floor.at(climb.last) > top->low || whole.axis->over(climb.first, climb.last) < kP.main_work * whole.axis->over(whole.first, whole.last))
+    return trend;
+  Trend tooth = trend_of_floor(series, climb);
+  if (tooth.shape < Shape::slowing || tooth.rises < 2 * kP.enough ||
+      whole.axis->over(tooth.first, tooth.last) < kP.main_work * whole.axis->over(whole.first, whole.last))
+    return trend;
+  tooth.shape = Shape::stopped;
+  tooth.has_fallen = true;
+  return tooth;
 }
 
 Series peaks_of(const Series& series, const Course& course, bool of_requests) {

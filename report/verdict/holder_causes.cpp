@@ -111,6 +111,18 @@ void weigh_holders(Inquiry& inquiry) {
     cause.holders = holders_of(cause, inquiry.profile);
     if (cause.holders.walk != nullptr) weigh_limit(cause, inquiry.profile);
   }
+  // What creeps into a leak's own container is part of that leak.
+  const auto holder_of = [](const Cause& cause) {
+    return cause.holders.list.empty() ? 0 : cause.holders.walk->step(cause.holders.list[0].step).address;
+  };
+  for (Cause& creep : inquiry.causes) {
+    if (creep.kind != Kind::creep || creep.suppressed_by || holder_of(creep) == 0) continue;
+    const auto leak = std::ranges::find_if(inquiry.causes, [&](const Cause& other) {
+      return other.kind == Kind::leak && holder_of(other) == holder_of(creep);
+    });
+    if (leak != inquiry.causes.end()) include(*leak, std::exchange(creep, {}));
+  }
+  std::erase_if(inquiry.causes, [](const Cause& cause) { return cause.sites.empty() && !cause.is_metered; });
 }
 
 }  // namespace gpuleak

@@ -40,8 +40,11 @@ class ResidentJudge {
     cause->live = {cause->live.bytes};
     cause->pace.objects = std::exchange(cause->pace.bytes, std::nullopt);
     cause->grown = 0;
-    lay_to_line_that_grows(*cause);
-    inquiry_.causes.push_back(std::move(*cause));
+    // They settle that a line which creeps with them is no log.
+    Cause* line = line_that_grows();
+    if (line == nullptr || line->suppressed_by) return inquiry_.causes.push_back(std::move(*cause));
+    if (!is_error(*line)) std::tie(line->kind, line->reason) = std::pair(Kind::leak, cause->reason);
+    include(*line, std::move(*cause));
   }
 
   void judge_total() {
@@ -91,8 +94,8 @@ class ResidentJudge {
       cause->kind = is_material ? Kind::fragmentation : Kind::bounded;
       if (!is_material) cause->reason = Reason::slack;
       cause->label.resource = "heap";
-      if (!lay_to_line_that_grows(*cause))
-        if (const SiteId site = largest_recurring_request(*cause)) cause->sites = {site};
+      const Cause* line = line_that_grows();
+      if (const SiteId site = line != nullptr ? line->site() : largest_recurring_request(*cause)) cause->sites = {site};
     } else if (2 * (share(resident_.reserved) - traced) < rest) {
       std::tie(cause->kind, cause->reason) = std::pair(Kind::bounded, Reason::first_touch);
     }
@@ -147,14 +150,13 @@ class ResidentJudge {
   }
 
   // What has no line of its own goes to the line that grows the most beside it, however little that is.
-  bool lay_to_line_that_grows(Cause& rise) const {
-    const Cause* most = nullptr;
-    for (const Cause& other : inquiry_.causes)
+  Cause* line_that_grows() const {
+    Cause* most = nullptr;
+    for (Cause& other : inquiry_.causes)
       if (other.is_host() && !other.is_metered && (is_of_leak(other.reason) || other.reason == Reason::under_floor) &&
           profile_.origin(other.site()).has_culprit && (most == nullptr || other.grown > most->grown))
         most = &other;
-    if (most != nullptr) rise.sites = {most->site()};
-    return most != nullptr;
+    return most;
   }
 
   // What the holes were cut for.

@@ -118,7 +118,7 @@ class LineJudge {
     const bool is_by_count = cause.trend.shape == Shape::rising || !is_sized_;
     if (is_sized_) consider(bytes, false);
     const Course whole = course_of_all_calls(group, by_host_calls);
-    if (is_sized_ && cause.trend.shape < Shape::slowing)
+    if (is_sized_ && (cause.trend.shape < Shape::slowing || cause.trend.has_fallen))
       consider(peaks_of(bytes, whole, layer_.key.resource == Resource::heap), true);
 
     if (is_sized_ && !(cause.trend.shape == Shape::rising && cause.trend.is_even && is_sure(cause.trend)) &&
@@ -293,11 +293,11 @@ class LineJudge {
     return part.kind == whole.kind ? part : whole;
   }
 
-  // Lines that each grow too little or too seldom can add up to a leak.
+  // Lines that each grow too little or too seldom can add up to a leak, or to a collector's backlog.
   void take_spread_leak(std::vector<Cause>& causes) {
     const auto may_be_part = [](const Cause& cause) {
       return cause.kind == Kind::creep || cause.kind == Kind::unmatched || cause.reason == Reason::wanders ||
-             (cause.reason == Reason::slowed && cause.kind == Kind::bounded);
+             ((cause.reason == Reason::slowed || cause.trend.has_fallen) && cause.kind == Kind::bounded);
     };
     Group pool;
     for (const Cause& cause : causes)
@@ -305,7 +305,8 @@ class LineJudge {
     if (pool.empty() || profile_.branches(pool, 0).size() < 2) return;
     line_ = &pool;
     Cause leak = judge(pool);
-    if (leak.kind != Kind::leak || leak.trend.of_peaks || leak.trend.rises < 2 * kP.enough) return;
+    const bool is_tooth = leak.kind == Kind::accumulation && leak.trend.has_fallen;
+    if ((leak.kind != Kind::leak && !is_tooth) || leak.trend.of_peaks || leak.trend.rises < 2 * kP.enough) return;
     leak = narrowed(leak);
     leak.lines = profile_.branches(leak.sites, 0).size();
     std::vector<Cause> rest;

@@ -3,30 +3,35 @@
 namespace gpuleak {
 namespace {
 
-// Each stretch has its own variance, since the rate of sampling changes: one early sample can outweigh all the rest.
-double sampling_error(const Series& samples, const Series& bytes, size_t last_slot, double block) {
-  double variance = 0, total = 0;
-  for (size_t slot = 0; slot <= last_slot; ++slot) {
-    const double gained = bytes[slot].last - (slot == 0 ? 0 : bytes[slot - 1].last);
-    if (gained <= 0) continue;
-    const double count = std::max(1.0, samples[slot].last - (slot == 0 ? 0 : samples[slot - 1].last));
-    variance += gained * std::max(0.0, gained / count - block);
-    total += gained;
+// Each slot has its own variance, since the rate of sampling changes: one early sample can outweigh all the rest. Only
+// what is still held at `last_slot` counts, which is taken to be what came first.
+double variance_of(const Sites& sites, SiteId id, size_t last_slot) {
+  double variance = 0;
+  const auto points = sites.points(id).first(std::ranges::upper_bound(sites.points(id), last_slot, {}, &Point::epoch) - sites.points(id).begin());
+  Level floor = sites.after(id, last_slot);
+  for (size_t at = points.size(); at-- > 0;) {
+    const Level before = at == 0 ? Level{} : Level{points[at - 1].last_objects, points[at - 1].last_bytes};
+    if (before.bytes >= floor.bytes) continue;
+    const auto gained = static_cast<double>(floor.bytes - before.bytes);
+    const double count = std::max(1.0, static_cast<double>(floor.objects) - static_cast<double>(before.objects));
+    variance += gained * std::max(0.0, gained / count - std::max<double>(sites[id].mean_block_bytes(), points[at].largest_request));
+    floor = before;
   }
-  return total == 0 ? 0 : std::sqrt(variance * bytes[last_slot].last / total);
+  return variance;
 }
 
 // The ledger counts samples. Each stands for the more blocks, and is the less certain, the smaller its block.
-void estimate_blocks(Cause& cause, const Sites& sites, const Series& samples, const Series& levels, size_t slot) {
-  double bytes = 0, blocks = 0;
+void estimate_blocks(Cause& cause, const Sites& sites, size_t slot) {
+  double bytes = 0, blocks = 0, variance = 0;
   for (const SiteId id : cause.sites) {
     const Level level = sites.most_in(id, slot);
     bytes += static_cast<double>(level.bytes);
     blocks +=
         std::max(static_cast<double>(level.objects), static_cast<double>(level.bytes) / sites[id].mean_block_bytes());
+    variance += variance_of(sites, id, slot - std::min<size_t>(slot, 1));
   }
   const double block = blocks > 0 ? std::max(1.0, bytes / blocks) : 1;
-  cause.bytes_error = static_cast<uint64_t>(sampling_error(samples, levels, slot, block));
+  cause.bytes_error = static_cast<uint64_t>(std::sqrt(variance));
   cause.live.objects = std::llround(static_cast<double>(cause.live.bytes.value_or(0)) / block);
   if (cause.pace.bytes) cause.pace.objects = *cause.pace.bytes / block;
 }
@@ -64,7 +69,7 @@ void measure(Cause& cause, Profile& profile, bool is_sized) {
   const auto fill = [&](const Series& series, auto& live, auto& gained, bool of_requests) {
     const Course& course = cause.loop.course;
     const Floor floor = floor_of(trend.of_peaks ? peaks_of(series, course, of_requests) : series,
-                                 course.axis != nullptr ? course.last : trend.last);
+                                 course.axis != nullptr && !trend.has_fallen ? course.last : trend.last);
     live = static_cast<uint64_t>(is_level ? series[slot].last : floor.live());
     if (trend.is_steady()) gained = floor.before(trend.last) - floor.before(trend.warm);
     return std::max(0.0, static_cast<double>(*live) - floor.start);
@@ -72,7 +77,7 @@ void measure(Cause& cause, Profile& profile, bool is_sized) {
   fill(objects, cause.live.objects, cause.pace.objects, false);
   if (is_sized) cause.grown = fill(bytes, cause.live.bytes, cause.pace.bytes, is_heap);
   blame(cause, profile, slot);
-  if (is_heap) estimate_blocks(cause, profile.sites, objects, bytes, slot);
+  if (is_heap) estimate_blocks(cause, profile.sites, slot);
   if (cause.reason != Reason::records) return;
   cause.live = {std::max<uint64_t>(1, cause.live.objects.value_or(0)), cause.records.back().held_bytes};
   cause.grown = static_cast<double>(cause.records.back().held_bytes);
@@ -91,12 +96,16 @@ Kind kind_by_size(const Cause& cause, const Profile& profile) {
       std::min(1.0, (is_of_leak(cause.reason) ? trend.gain
                                               : 2 * (trend.floor.at(trend.last) - trend.floor.before(trend.warm))) /
                         std::max(1.0, trend.floor.live() - trend.floor.start));
+  // An epoch is many steps, and a few lumps are no steps at all.
+  double steps = cause.iterations.count;
+  for (const SourceLoop* loop : profile.loops.around(profile.sites[cause.site()].key.stack))
+    if (loop->is_users) steps = std::max(steps, loop->rounds.total());
+  const auto if_many = [](double count) { return count >= kParameters.long_enough ? count : HUGE_VAL; };
   const Weight weight = weight_of(
       cause.reason, {.is_exact = is_exact,
                      .gain = gain,
                      .error = static_cast<double>(cause.bytes_error.value_or(0)),
-                     .units = std::min(blocks >= kParameters.long_enough ? blocks : HUGE_VAL,
-                                       cause.iterations.count > 0 ? cause.iterations.count : HUGE_VAL),
+                     .units = std::min(if_many(blocks), if_many(steps)),
                      .rest_of_heap = profile.heap_bytes_at(trend.last) - (cause.label.resource == "heap" ? gain : 0),
                      .in_cell = profile.origin(cause.site()).in_cell});
   return weight == Weight::leak                                          ? Kind::leak

@@ -68,9 +68,10 @@ class MeterJudge {
     const Reason reason = weigh(
         trend, around,
         {.was_released = 2 * (levels[end].high - trend.floor.before(trend.first)) < trend.grown() && end > trend.last});
-    if (is_found_ &&
-        std::pair(is_of_leak(reason), trend.grown()) <= std::pair(is_of_leak(cause_.reason), cause_.trend.grown()))
-      return;
+    const auto rank = [](Reason its_reason, const PileLoop& its_loop, const Trend& its_trend) {
+      return std::tuple(is_of_leak(its_reason), its_loop.observed != nullptr && its_loop.observed->is_users, its_trend.grown());
+    };
+    if (is_found_ && rank(reason, loop, trend) <= rank(cause_.reason, cause_.loop, cause_.trend)) return;
     std::tie(cause_.trend, cause_.loop, cause_.reason) = std::tuple(std::move(trend), loop, reason);
     is_found_ = true;
   }
