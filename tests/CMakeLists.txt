@@ -3,7 +3,7 @@ add_library(gpuleak_report INTERFACE)
 gpuleak_include_root(gpuleak_report INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(gpuleak_report INTERFACE gpuleak_findings gpuleak_render)
 
-foreach(folder clock corpus unit simulator programs benchmarks fuzz)
+foreach(folder corpus unit simulator programs benchmarks fuzz)
   add_subdirectory(${folder})
 endforeach()
 

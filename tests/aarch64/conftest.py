@@ -31,7 +31,7 @@ class EmulatedTracer(Tracer):
 
     def record(self, *command, env=None):
         traces = self.folder / f"traces{next(self.numbers)}"
-        return self.emulate(*command, env=preloading(LIBRARY, {**self.on_clock(env), "GPULEAK_OUTPUT": traces})), traces
+        return self.emulate(*command, env=preloading(LIBRARY, {**(env or {}), "GPULEAK_OUTPUT": traces})), traces
 
     def run(self, *command, options=(), env=None):
         job, traces = self.record(*command, env=env)
@@ -45,5 +45,5 @@ class EmulatedTracer(Tracer):
 
 
 @pytest.fixture
-def gpuleak(request, tmp_path):
-    return EmulatedTracer(tmp_path, virtual_clock=request.node.get_closest_marker("virtual_clock") is not None)
+def gpuleak(tmp_path):
+    return EmulatedTracer(tmp_path)

@@ -29,7 +29,7 @@ def test_the_newest_python_has_its_lines(tmp_path):
 
 @pytest.mark.parametrize("version", ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15"])
 def test_each_release_has_its_holders(tmp_path, version):
-    python, gpuleak = install(tmp_path, f"python={version}"), Tracer(tmp_path, virtual_clock=True)
+    python, gpuleak = install(tmp_path, f"python={version}"), Tracer(tmp_path)
     for case in CASES:
         check_case(gpuleak, case, python)
     for case, path in HOSTILE_CASES.items():

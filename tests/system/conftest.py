@@ -6,8 +6,8 @@ from terminal import Terminal
 
 
 @pytest.fixture
-def gpuleak(request, tmp_path):
-    return Tracer(tmp_path, virtual_clock=request.node.get_closest_marker("virtual_clock") is not None)
+def gpuleak(tmp_path):
+    return Tracer(tmp_path)
 
 
 @pytest.fixture

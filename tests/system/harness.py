@@ -16,7 +16,6 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GPULEAK_BUILD", ROOT / "build")).resolve()
 GPULEAK = BUILD / "bin/gpuleak"
 LIBRARY = BUILD / "lib/libgpuleak.so"
-CLOCK = BUILD / "tests/libvirtual_clock.so"
 SOURCES = ROOT / "tests/programs"
 PROGRAMS = BUILD / "tests/programs"
 SIMULATED = {"LD_LIBRARY_PATH": str(BUILD / "tests/simulator")}
@@ -48,9 +47,9 @@ def place(frame):
     return (Path(frame["file"] or "").name, frame["line"]) if frame else None
 
 
-def wait_until(attempt):
+def wait_until(attempt, seconds=TIMEOUT / 3):
     """The first true result of `attempt`."""
-    deadline = time.monotonic() + TIMEOUT / 3
+    deadline = time.monotonic() + seconds
     while not (result := attempt()):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.05)
@@ -98,34 +97,19 @@ class Outcome:
 
 
 class Tracer:
-    """With `virtual_clock`, the jobs of `run` and `running` sleep in no time, and load cannot change their verdicts.
-
-    That suits a job with one busy process at a time, whose verdict needs neither a meter nor real waiting.
-    """
-
-    def __init__(self, folder, virtual_clock=False):
+    def __init__(self, folder):
         self.folder = folder
-        self.virtual_clock = virtual_clock
         self.numbers = itertools.count()
-
-    def on_clock(self, env=None):
-        """`env`, with a new clock for one job."""
-        if not self.virtual_clock:
-            return env or {}
-        assert CLOCK.exists()
-        time_file = self.folder / f"clock{next(self.numbers)}"
-        time_file.write_bytes(bytes(64))
-        return preloading(CLOCK, {"VIRTUAL_CLOCK": str(time_file), **(env or {})})
 
     def run(self, *command, options=(), env=None, **popen):
         traces = self.folder / f"traces{next(self.numbers)}"
-        return self._judge("run", ["-o", traces, *options, "--", *command], traces, self.on_clock(env), **popen)
+        return self._judge("run", ["-o", traces, *options, "--", *command], traces, env, **popen)
 
     @contextmanager
     def running(self, *command, env=None):
         """Gives a job, traced with no launcher, and its trace folder. The job has pipes for stdin and stdout."""
         traces = self.folder / f"traces{next(self.numbers)}"
-        env = environment(preloading(LIBRARY, {"GPULEAK_OUTPUT": str(traces), **self.on_clock(env)}))
+        env = environment(preloading(LIBRARY, {"GPULEAK_OUTPUT": str(traces), **(env or {})}))
         with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as job:
             try:
                 yield job, traces

@@ -9,7 +9,6 @@ from harness import BUILD, FIXED_SAMPLER, MIB, PROGRAMS, SIMULATED, SOURCES, mar
 from pytest import approx
 from pytorch import run_script
 
-virtual_clock = pytest.mark.virtual_clock
 
 KEEPS = "kept = []\n\ndef keep():\n    kept.append(b'x' * (1 << 19))\n"
 LOOPS = "import time\nfor step in range(100):\n    {}\n    time.sleep(0.005)\n"
@@ -24,7 +23,6 @@ def install(gpuleak, files):
     return {"PYTHONPATH": str(gpuleak.folder / "site-packages")}
 
 
-@virtual_clock
 def test_a_wrappers_leaking_caller_is_set_apart(gpuleak):
     outcome = gpuleak.run(PROGRAMS / "shared_wrapper", env=SIMULATED)
     error = outcome.only_error()
@@ -35,7 +33,6 @@ def test_a_wrappers_leaking_caller_is_set_apart(gpuleak):
     assert gpuleak.run(PROGRAMS / "shared_wrapper", "no_weights", env=SIMULATED).only_error()["via"] is None
 
 
-@virtual_clock
 def test_the_loop_is_recovered_with_no_marks(gpuleak):
     (gpuleak.folder / "train.py").write_text("""import time
 def step(number, kept):
@@ -59,7 +56,6 @@ main()
     assert "KiB each time round train.py:10" in outcome.stderr.splitlines()[0]
 
 
-@virtual_clock
 def test_two_functions_small_objects_are_two_findings(gpuleak):
     outcome = gpuleak.run(sys.executable, SOURCES / "verdict/two_object_leaks.py", env=FIXED_SAMPLER)
     sizes = {error["culprit"]["function"]: error["live"]["bytes"] for error in outcome.findings(severity="error")}
@@ -85,7 +81,6 @@ def test_a_librarys_thread_works_for_the_call_under_way(gpuleak):
     assert (place(error["culprit"]), error["live"]["bytes"]) == (("job.py", 6), approx(50 * MIB, rel=0.02))
 
 
-@virtual_clock
 def test_an_installed_application_gets_its_lines(gpuleak):
     files = {"app/__init__.py": KEEPS, "app/__main__.py": "import app\n" + LOOPS.format("app.keep()")}
     error = gpuleak.run(sys.executable, "-m", "app", env=install(gpuleak, files)).only_error()
@@ -110,7 +105,6 @@ for _ in range(30):
     assert outcome.findings(severity="warning") == []
 
 
-@virtual_clock
 def test_an_installed_application_that_runs_in_an_import_is_judged(gpuleak):
     files = {"app/__init__.py": KEEPS, "app/__main__.py": "import app.train\n"}
     files["app/train.py"] = "import app\n" + LOOPS.format("app.keep()")
@@ -118,7 +112,6 @@ def test_an_installed_application_that_runs_in_an_import_is_judged(gpuleak):
     assert place(error["culprit"]) == ("__init__.py", 4)
 
 
-@virtual_clock
 @pytest.mark.parametrize("name", ["my_models", "My-Models", "site-packages/my_models/"])
 def test_own_names_an_installed_package_or_a_path(gpuleak, name):
     (gpuleak.folder / "job.py").write_text("import my_models\n" + LOOPS.format("my_models.keep()"))
@@ -128,7 +121,6 @@ def test_own_names_an_installed_package_or_a_path(gpuleak, name):
     assert place(gpuleak.report(outcome.traces, "--own", name).only_error()["culprit"]) == ("__init__.py", 4)
 
 
-@virtual_clock
 def test_a_stripped_program_in_an_environment_is_judged_like_any_other(gpuleak):
     (gpuleak.folder / "bin").mkdir()
     (gpuleak.folder / "pyvenv.cfg").touch()
@@ -145,7 +137,6 @@ def test_compiled_code_is_not_the_users(gpuleak):
     assert error["live"]["bytes"] == approx(150 * MIB, rel=0.35)
 
 
-@virtual_clock
 def test_explain_lists_what_was_lowered_with_its_bytes_and_its_reason(gpuleak):
     outcome = gpuleak.run(PROGRAMS / "shared_wrapper", options=["--explain"], env=SIMULATED)
     rows = [row for row in outcome.report["processes"][0]["growth"] if row["held"]["resource"] == "device_memory"]
@@ -157,7 +148,6 @@ def test_explain_lists_what_was_lowered_with_its_bytes_and_its_reason(gpuleak):
     assert "What grew" not in gpuleak.report(outcome.traces).text
 
 
-@virtual_clock
 def test_a_finding_says_which_program_it_is_in(gpuleak):
     command = f"{PROGRAMS / 'host_leak'}; {PROGRAMS / 'ever_larger'}"
     outcome = gpuleak.run("sh", "-c", command, env=SIMULATED)
@@ -165,7 +155,6 @@ def test_a_finding_says_which_program_it_is_in(gpuleak):
     assert ", ever_larger)" in outcome.stderr.splitlines()[0]
 
 
-@virtual_clock
 def test_the_verdict_does_not_depend_on_the_source_files(gpuleak):
     script = shutil.copy(SOURCES / "verdict/loop_styles.py", gpuleak.folder)
     outcome = gpuleak.run(sys.executable, script, "map")

@@ -27,7 +27,6 @@ def test_a_program_that_acquires_nothing(gpuleak):
     assert_blind(gpuleak.run("true"), "Nothing was seen")
 
 
-@pytest.mark.virtual_clock
 def test_a_run_too_short_to_tell(gpuleak):
     assert_blind(gpuleak.run(LIFETIME, "brief", env=SIMULATED), "too short")
 
@@ -47,12 +46,10 @@ def test_a_setuid_program(gpuleak, tmp_path):
 
 
 @pytest.mark.parametrize(("way", "words"), [("deepbind", "RTLD_DEEPBIND"), ("dlmopen", "dlmopen")])
-@pytest.mark.virtual_clock
 def test_a_library_loaded_past_the_hooks(gpuleak, way, words):
     assert_blind(gpuleak.run(*after_healthy_work(*LOADER, way), env=SIMULATED), words)
 
 
-@pytest.mark.virtual_clock
 def test_the_same_library_loaded_plainly_is_seen(gpuleak):
     assert gpuleak.run(*LOADER, "plain", env=SIMULATED).only_error()["live"]["objects"] == 60
 
@@ -63,7 +60,6 @@ def test_a_child_whose_environment_was_cleared(gpuleak):
     assert_blind(outcome, "LD_PRELOAD")
 
 
-@pytest.mark.virtual_clock
 def test_a_launcher_that_merely_loads_a_driver_is_no_such_case(gpuleak):
     gpuleak.run(*after_healthy_work(*LOADER, "idle"), env=SIMULATED).assert_clean()
 
@@ -71,7 +67,6 @@ def test_a_launcher_that_merely_loads_a_driver_is_no_such_case(gpuleak):
 @pytest.mark.parametrize("who", [[], ["worker"]], ids=["main", "worker"])
 @pytest.mark.parametrize("trouble", ["emfile", "setuid"])
 def test_recording_outlasts_a_lack_of_descriptors_or_rights(gpuleak, who, trouble):
-    gpuleak.virtual_clock = True
     command = [PROGRAMS / "recording_stops", *who, trouble]
     with gpuleak.running(*command, env=SIMULATED) as (job, traces):
         assert job.wait(TIMEOUT) == 0
@@ -81,7 +76,6 @@ def test_recording_outlasts_a_lack_of_descriptors_or_rights(gpuleak, who, troubl
     gpuleak.run(*command, "fixed", env=SIMULATED, options=["--require", "cuda"]).assert_clean()
 
 
-@pytest.mark.virtual_clock
 @pytest.mark.parametrize("end", ["exit", "_exit", "kill"])
 def test_vulkan_however_the_job_ends(gpuleak, end):
     def judge(what):

@@ -28,7 +28,6 @@ from harness import (
     wait_until,
 )
 
-pytestmark = pytest.mark.virtual_clock
 
 LIFETIME = PROGRAMS / "lifetime"
 ESCAPE = "\x1b["
@@ -36,7 +35,7 @@ ESCAPE = "\x1b["
 
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
-    gpuleak = Tracer(tmp_path_factory.mktemp("recorded"), virtual_clock=True)
+    gpuleak = Tracer(tmp_path_factory.mktemp("recorded"))
     return {action: gpuleak.run(LIFETIME, action, env=SIMULATED) for action in ("leak", "work", "brief")}
 
 

@@ -40,7 +40,6 @@ def test_a_healthy_loop_has_no_objects_that_python_does_not_count(gpuleak, workl
     assert estimate < size + MIB // 2
 
 
-@pytest.mark.virtual_clock
 @pytest.mark.parametrize("version", WITH_GIL)
 def test_each_release_names_what_its_code_spells(gpuleak, version):
     for case in ("attribute", "registry"):
@@ -61,7 +60,6 @@ def test_libpython_is_unloaded_and_loaded_again(gpuleak, version):
     assert (outcome.report["command_status"], outcome.stdout) == (0, "ok\n"), outcome.stderr
 
 
-@pytest.mark.virtual_clock
 @pytest.mark.parametrize("flags", [[], ["-no-pie", "-fno-pie"]], ids=["pie", "no-pie"])
 def test_an_embedded_python_has_its_lines_and_holders(gpuleak, flags):
     library, program = libpython_of("3.12"), gpuleak.folder / "embeds_python"
@@ -95,7 +93,6 @@ def test_a_workers_leak_has_its_holder_while_the_main_thread_waits(gpuleak, vers
     assert error["holders"][0]["path"] == "leaking_worker.answers"
 
 
-@pytest.mark.virtual_clock
 @pytest.mark.parametrize("kind", ["key", "attr", "global", "pickled"])
 def test_a_name_that_was_made_at_run_time_is_in_no_trace_and_no_output(gpuleak, kind):
     secret = "correct_horse"  # nothing but its origin tells it from a name in the code

@@ -3,7 +3,6 @@
 import pytest
 from cuda_programs import MIB, STEPS, books, held, marked, place, process, run_cases
 
-pytestmark = pytest.mark.virtual_clock
 
 
 def test_a_map_that_is_never_unmapped_is_flagged(gpuleak):

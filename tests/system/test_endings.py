@@ -26,7 +26,6 @@ def assert_every_form_says(gpuleak, traces, words):
     assert any(line.startswith("::") and words in line for line in lines)
 
 
-@pytest.mark.virtual_clock
 @pytest.mark.parametrize(
     ("ending", "status", "words"),
     [("fail", 7, "the command failed with status 7"), ("kill", 137, "the command was killed by SIGKILL")],
@@ -50,7 +49,6 @@ def test_a_child_that_is_killed_is_named(gpuleak, ending, number):
         assert_every_form_says(gpuleak, "traces", f"{child['pid']}) was killed by SIGKILL")
 
 
-@pytest.mark.virtual_clock
 def test_without_the_launcher_an_abrupt_end_is_mentioned(gpuleak):
     with gpuleak.running(LIFETIME, "work", "kill", env=SIMULATED) as (job, traces):
         assert job.wait() == -signal.SIGKILL
@@ -59,7 +57,6 @@ def test_without_the_launcher_an_abrupt_end_is_mentioned(gpuleak):
     assert "killed" in first_line(outcome)
 
 
-@pytest.mark.virtual_clock
 @pytest.mark.parametrize(
     ("daemon", "verdict"), [("leak", "leak"), ("brief", "inconclusive"), ("work", "clean"), ("idle", "clean")]
 )
@@ -74,7 +71,6 @@ def test_a_daemon_is_judged_so_far_and_never_waited_for(gpuleak, tmp_path, daemo
     assert f"lifetime (pid {running['pid']}) is still running" in first_line(outcome)
 
 
-@pytest.mark.virtual_clock
 def test_a_daemon_is_not_cleared_by_idling_until_its_trace_is_read(gpuleak, tmp_path):
     os.mkfifo(tmp_path / "ready")
     script = 'exec 3<&0; "$0" work; setsid "$0" brief wait nap wait <&3 >ready 2>&1 & read line <ready'
@@ -104,10 +100,9 @@ def test_the_first_line_says_when_there_was_no_nvml(gpuleak):
 
 @pytest.fixture(scope="module")
 def leaking(tmp_path_factory):
-    return Tracer(tmp_path_factory.mktemp("old"), virtual_clock=True).run(LIFETIME, "leak", env=SIMULATED).traces
+    return Tracer(tmp_path_factory.mktemp("old")).run(LIFETIME, "leak", env=SIMULATED).traces
 
 
-@pytest.mark.virtual_clock
 @pytest.mark.parametrize(
     ("command", "word", "status", "cause"),
     [

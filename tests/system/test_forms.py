@@ -34,8 +34,8 @@ def ticket(tmp_path_factory):
     }
     options = [word for form in FORMS for word in (f"--{form}", form)]
     command = [sys.executable, home / HOSTILE, 50, 64, "--tokenizer", "bert", *SECRETS]
-    gpuleak = Tracer(home, virtual_clock=True)
-    done = gpuleak.invoke("run", *options, "--", *command, env=gpuleak.on_clock(env))
+    gpuleak = Tracer(home)
+    done = gpuleak.invoke("run", *options, "--", *command, env=env)
     assert done.returncode == 23, done.stderr
     return home, {"text": done.stderr, **{name: (home / name).read_text() for name in [*FORMS, "summary"]}}
 

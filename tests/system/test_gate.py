@@ -12,7 +12,7 @@ STEP_BYTES = 64 * 64 * 4
 
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
-    tracer = Tracer(tmp_path_factory.mktemp("gate"), virtual_clock=True)
+    tracer = Tracer(tmp_path_factory.mktemp("gate"))
 
     def run(*arguments, marks=True):
         env = {"PYTHONPATH": str(ROOT / "python"), **({"MARKS": "1"} if marks else {})}

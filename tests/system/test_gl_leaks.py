@@ -8,7 +8,6 @@ import pytest
 from harness import LEAK, PROGRAMS, SOURCES, mark_in, place
 from pytest import approx
 
-pytestmark = pytest.mark.virtual_clock
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 from harness import SOURCES, mark_in, place
 
-pytestmark = pytest.mark.virtual_clock
 
 STEPS = 50
 DISPLAY = {"display": 1}

@@ -6,7 +6,6 @@ import sys
 import pytest
 from harness import PROGRAMS, SOURCES, TIMEOUT, environment, mark_in, place
 
-pytestmark = pytest.mark.virtual_clock
 
 BUILT = PROGRAMS / "stress"
 COMMANDS = {
@@ -26,11 +25,11 @@ PLANTERS = {"chdir_away": 3, "fork_threads": 2, "py_mp_fork": 2, "py_mp_spawn": 
 @pytest.mark.parametrize("name", sorted(COMMANDS))
 def test_tracing_changes_nothing_and_goes_on(gpuleak, name):
     command = COMMANDS[name]
-    env = environment(gpuleak.on_clock())
+    env = environment()
     alone = subprocess.run(command, env=env, cwd=gpuleak.folder, capture_output=True, text=True, timeout=TIMEOUT)
     assert alone.returncode == 0, alone.stderr
     # The folder is relative, because some of them change directory.
-    traced = gpuleak.invoke("run", "-o", "traces", "--fail-on", "none", "--", *command, env=gpuleak.on_clock())
+    traced = gpuleak.invoke("run", "-o", "traces", "--fail-on", "none", "--", *command)
     assert (traced.returncode, traced.stdout) == (0, alone.stdout), traced.stderr
 
     line = mark_in("stress/planted.py" if name.startswith("py_") else "stress/check.h")

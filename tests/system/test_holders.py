@@ -8,7 +8,6 @@ from xml.etree import ElementTree
 import pytest
 from harness import FIXED_SAMPLER, LEAK, MIB, SIMULATED, SOURCES, mark_in, place
 
-pytestmark = pytest.mark.virtual_clock
 
 REASONS, HOSTILE = "holders/reasons.py", "holders/hostile.py"
 KEPT = 300 * MIB // 4
@@ -120,7 +119,6 @@ def test_a_walk_does_no_harm(gpuleak, case):
 
 @pytest.mark.parametrize("case", ["main_thread_asleep", "forks_during_walks", "greenlets"])
 def test_other_threads_and_greenlets_have_holders(gpuleak, case):
-    gpuleak.virtual_clock = False  # it follows the main thread's sleeps
     check_hostile(gpuleak, case, "hostile.kept")
 
 

@@ -76,7 +76,6 @@ def test_3_mb_is_found_under_3_gb_of_traffic(gpuleak, allocator, call, lost_size
     assert error["bytes_error"] > 0
 
 
-@pytest.mark.virtual_clock
 def test_a_seed_and_a_fixed_rate_repeat_an_estimate(gpuleak):
     def estimate(seed):
         options = ["--sample-seed", seed, "--sample-every", "1MiB"]
@@ -90,7 +89,6 @@ def test_the_traffic_alone_is_clean(gpuleak):
 
 
 @pytest.mark.parametrize("case", MAPPINGS)
-@pytest.mark.virtual_clock
 def test_mappings_are_followed_by_address_range(gpuleak, case):
     error = gpuleak.run(PROGRAMS / "mappings", case, "leak").only_error()
     assert_leak(error, mark_in("host/mappings.cpp", case), 25 * MIB, 0.05)
@@ -103,14 +101,12 @@ def test_a_buffer_that_is_still_being_first_touched_is_bounded(gpuleak):
     assert len(outcome.findings(kind="bounded", resource="resident_memory")) == 1
 
 
-@pytest.mark.virtual_clock
 def test_a_creeping_log_is_a_note(gpuleak):
     outcome = gpuleak.run(*command("creeping_log.py"))
     outcome.assert_clean()
     assert mark_in("host/creeping_log.py") in [place(note["culprit"]) for note in outcome.findings(severity="note")]
 
 
-@pytest.mark.virtual_clock
 def test_no_host_leaves_it_out(gpuleak):
     outcome = gpuleak.run(PROGRAMS / "mappings", "committed", "leak", options=["--no-host"])
     assert outcome.findings(domain="host") == []

@@ -33,7 +33,6 @@ def test_sites(gpuleak):
     assert_stopped_by(outcome, "250,000 sites")
 
 
-@pytest.mark.virtual_clock
 def test_sites_that_hold_nothing_any_more_make_room(gpuleak):
     outcome = gpuleak.run(PROGRAMS / "many_stacks", 300_000, env=DRIVER)
     error = outcome.only_error()

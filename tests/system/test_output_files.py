@@ -16,7 +16,7 @@ WIDE = json.dumps({str(key): 0 for key in range(100_000)})
 
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
-    return Tracer(tmp_path_factory.mktemp("recorded"), virtual_clock=True).run(LIFETIME, "leak", env=SIMULATED)
+    return Tracer(tmp_path_factory.mktemp("recorded")).run(LIFETIME, "leak", env=SIMULATED)
 
 
 @pytest.fixture

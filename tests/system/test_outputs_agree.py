@@ -13,13 +13,12 @@ import pytest
 from harness import GPULEAK, INCONCLUSIVE, LEAK, OWN_FAILURE, PROGRAMS, ROOT, SIMULATED, SOURCES
 from manual import commands_of
 
-pytestmark = pytest.mark.virtual_clock
 LIFETIME = PROGRAMS / "lifetime"
 FILES = ["--json", "out.json", "--junit", "out.xml"]
 
 
 def run(gpuleak, *arguments, **variables):
-    return gpuleak.invoke("run", "-o", "traces", *FILES, *arguments, env=gpuleak.on_clock({**SIMULATED, **variables}))
+    return gpuleak.invoke("run", "-o", "traces", *FILES, *arguments, env={**SIMULATED, **variables})
 
 
 def junit_fails(gpuleak):

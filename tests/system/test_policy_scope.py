@@ -8,7 +8,6 @@ from harness import FIXED_SAMPLER, MIB, PROGRAMS, SIMULATED, SOURCES, mark_in, p
 from pytest import approx
 from scenarios import driver
 
-virtual_clock = pytest.mark.virtual_clock
 
 KNOWN = ["--suppressions", SOURCES / "verdict/two_callers.supp"]
 MAIN = """import sys, time
@@ -21,7 +20,6 @@ for number in range({steps}):
 LEAK = "kept = []\n{above}def {function}():\n    kept.append({made})\n"
 
 
-@virtual_clock
 def test_another_caller_of_the_same_helper_is_still_a_leak(gpuleak):
     outcome = gpuleak.run(PROGRAMS / "two_callers", options=KNOWN, env=SIMULATED)
     error = outcome.only_error()
@@ -30,7 +28,6 @@ def test_another_caller_of_the_same_helper_is_still_a_leak(gpuleak):
     gpuleak.run(PROGRAMS / "two_callers", "ok_known_only", options=KNOWN, env=SIMULATED).assert_clean()
 
 
-@virtual_clock
 def test_another_functions_small_objects_are_still_a_leak(gpuleak):
     (gpuleak.folder / "known.supp").write_text("leak:known\n")
     command = sys.executable, SOURCES / "verdict/two_object_leaks.py"
@@ -59,7 +56,6 @@ def version(gpuleak, name, module="data.cache", function="load", made="bytes(1 <
     return outcome
 
 
-@virtual_clock
 @pytest.mark.parametrize(
     ("change", "words"),
     [

@@ -23,11 +23,11 @@ def job(tmp_path_factory):
     folder = tmp_path_factory.mktemp("secrets")
     (folder / "real_home").mkdir()
     (folder / "home").symlink_to("real_home")
-    gpuleak = Tracer(folder / "home", virtual_clock=True)
+    gpuleak = Tracer(folder / "home")
     shutil.copy(SOURCES / "python/secrets_in_source.py", gpuleak.folder)
     env = {"HOME": str(gpuleak.folder)}
     command = [sys.executable, "secrets_in_source.py", *ARGUMENTS]
-    done = gpuleak.invoke("run", "-v", "-o", "traces", "--", *command, env=gpuleak.on_clock(env))
+    done = gpuleak.invoke("run", "-v", "-o", "traces", "--", *command, env=env)
     assert done.returncode == LEAK, done.stderr
     return gpuleak, env, done.stderr
 

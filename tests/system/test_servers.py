@@ -1,5 +1,6 @@
 """`watch` as a service: its page, its metrics and its command, with the real Prometheus, pprof and browser."""
 
+import ctypes
 import json
 import os
 import re
@@ -15,6 +16,7 @@ from pathlib import Path
 
 import pytest
 from harness import (
+    TIMEOUT,
     BUILD,
     LEAK,
     MIB,
@@ -231,42 +233,30 @@ def test_a_command_that_fails_or_hangs_is_reported_and_watching_goes_on(gpuleak,
     assert (tmp_path / "calls").read_text() == "0\n"
 
 
-def own_clock(gpuleak):
-    """The variables that put a process on a virtual clock, and a function that moves it on by some seconds."""
-    variables = Tracer(gpuleak.folder, virtual_clock=True).on_clock()
-
-    def advance(seconds):
-        with open(variables["VIRTUAL_CLOCK"], "r+b", buffering=0) as clock:
-            now = int.from_bytes(clock.read(8), sys.byteorder)
-            os.pwrite(clock.fileno(), (now + seconds * 10**9).to_bytes(8, sys.byteorder), 0)
-
-    return variables, advance
-
-
 def test_a_command_that_hangs_for_long_is_killed_with_its_children(gpuleak, tmp_path):
-    variables, advance = own_clock(gpuleak)
     line = "gpuleak watch traces0 -n 0.1 --on-leak 'tail -f /dev/null & echo $! > pid; mv pid child; wait'"
     with gpuleak.running(*scenario("server"), env=driver()) as (server, _):
         serve(server, 100)
-        with background(tmp_path, line, **variables) as watch:
+        with background(tmp_path, line) as watch:
             wait_until((tmp_path / "child").exists)
             child = os.pidfd_open(int((tmp_path / "child").read_text()))
-            # The command can get this far before `watch` has noted when it began.
-            wait_until(lambda: advance(10) or "timed out after 30 s, and was killed" in watch.log.read_text())
+            wait_until(lambda: "timed out after 30 s, and was killed" in watch.log.read_text())
             wait_until(lambda: select.select([child], [], [], 0)[0])
             os.close(child)
 
 
 def test_a_report_that_is_overdue_is_not_served(gpuleak, tmp_path):
-    variables, advance = own_clock(gpuleak)
+    """The thread that reads the traces is held, as a file system that hangs would hold it."""
+    seize, interrupt = 0x4206, 0x4207
     traces = gpuleak.run("true").traces
-    with background(tmp_path, f"gpuleak watch {traces} -n 3600 --listen 0", **variables) as watch:
+    with background(tmp_path, f"gpuleak watch {traces} -n 0.1 --listen 0") as watch:
         port = port_of(watch)
         wait_until(lambda: json.loads(fetch(port, "/report.json")[1])["processes"])
-        advance(2 * 3600)
+        assert [ctypes.CDLL(None).ptrace(request, watch.pid, None, None) for request in (seize, interrupt)] == [0, 0]
+        os.waitpid(watch.pid, 0)
         assert fetch(port, "/metrics")[0] == 200
-        advance(10 * 3600)
-        assert fetch(port, "/metrics") == (503, "The traces have not been read for too long.\n")
+        overdue = (503, "The traces have not been read for too long.\n")
+        wait_until(lambda: fetch(port, "/metrics") == overdue, TIMEOUT)
 
 
 def test_the_textfile_and_the_profile(gpuleak, tmp_path):

@@ -58,12 +58,7 @@ def notes(outcome, domain):
     return " ".join(outcome.report["coverage"][domain]["notes"])
 
 
-def on_clock_unless_glx(cases):
-    """An X server needs real time."""
-    return [pytest.param(*case, marks=() if case[0] == "glx_surfaces" else pytest.mark.virtual_clock) for case in cases]
-
-
-@pytest.mark.parametrize("program, case", on_clock_unless_glx(LEAKS))
+@pytest.mark.parametrize("program, case", LEAKS)
 def test_the_leak_is_one_error_at_its_line(gpuleak, program, case):
     outcome = run(gpuleak, program, case)
     error = outcome.only_error()
@@ -73,7 +68,7 @@ def test_the_leak_is_one_error_at_its_line(gpuleak, program, case):
     assert bool(outcome.report["gaps"]) == (case == "unseen_context")
 
 
-@pytest.mark.parametrize("program, case", on_clock_unless_glx(HEALTHY))
+@pytest.mark.parametrize("program, case", HEALTHY)
 def test_a_valid_program_is_clean(gpuleak, program, case):
     outcome = run(gpuleak, program, case)
     outcome.assert_clean()
@@ -81,7 +76,6 @@ def test_a_valid_program_is_clean(gpuleak, program, case):
     assert warnings == (["misuse"] if case == "ok_error_with_no_context" else [])
 
 
-@pytest.mark.virtual_clock
 def test_a_registration_shows_the_deleted_buffers_that_it_keeps(gpuleak):
     error = run(gpuleak, "interop_resize", "leak").only_error()
     assert (error["resource"], place(error["culprit"])) == ("graphics_resource", mark_in("specs/interop_resize.c"))
@@ -110,14 +104,12 @@ def test_a_pool_does_not_hide_what_the_driver_keeps(gpuleak):
     assert (error["kind"], error["live"]["bytes"]) == ("unexplained", approx(STEPS * MIB, rel=0.3))
 
 
-@pytest.mark.virtual_clock
 def test_an_unknown_form_that_is_only_looked_up_is_clean(gpuleak):
     outcome = run(gpuleak, "cuda_spec", "ok_newest_form_looked_up", future="1")
     outcome.assert_clean()
     assert "cuMemAlloc" not in notes(outcome, "cuda")
 
 
-@pytest.mark.virtual_clock
 def test_an_untraced_function_shows_in_coverage_only_if_it_is_called(gpuleak):
     called = notes(run(gpuleak, "gl_spec", "ok_untraced_called"), "gl")
     assert "glGenFragmentShadersATI was called, and is not traced: the objects of" in called

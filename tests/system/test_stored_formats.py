@@ -47,7 +47,6 @@ def test_the_report_is_still_a_baseline(gpuleak):
     gpuleak.report(STORED / "traces", "--baseline", STORED / "report.json").assert_clean()
 
 
-@pytest.mark.virtual_clock
 def test_a_baseline_still_excuses_a_leak_that_now_has_better_lines(gpuleak):
     options = ["--baseline", STORED / "baselines/arenas.json"]
     outcome = gpuleak.run(sys.executable, SOURCES / "verdict/two_object_leaks.py", options=options, env=FIXED_SAMPLER)

@@ -40,7 +40,6 @@ def test_a_thousand_jumps_leave_the_thread_traced(gpuleak):
     assert (mapped["objects"], mapped["bytes"]) == (101, 300 * MIB + 4096)
 
 
-@pytest.mark.virtual_clock
 @pytest.mark.parametrize("way", ["throw", "longjmp", "return"])
 def test_leaving_a_drivers_callback(gpuleak, way):
     error = gpuleak.run(PROGRAMS / "thrown_through", way).only_error()

@@ -29,7 +29,7 @@ def built(tmp_path_factory):
     subprocess.run([*compile_, "-DLIBRARY", "-shared", "-fPIC", "-o", library], check=True)
     subprocess.run([*compile_, library, "-o", folder / "bin/viewer"], check=True)
     subprocess.run([*compile_, library, "-fsanitize=leak", "-o", folder / "sanitized/bin/viewer"], check=True)
-    return folder / "sanitized/bin/viewer", Tracer(folder, virtual_clock=True).run(
+    return folder / "sanitized/bin/viewer", Tracer(folder).run(
         folder / "bin/viewer", env=FIXED_SAMPLER
     ).traces
 

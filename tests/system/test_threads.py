@@ -5,7 +5,6 @@ import sys
 import pytest
 from harness import FIXED_SAMPLER, PROGRAMS, mark_in, place
 
-pytestmark = pytest.mark.virtual_clock
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,6 @@ def test_draining_a_queue_is_clean_and_the_pool_is_in_the_account(gpuleak):
     assert account["parts"]["pool_cache"] > 500 * MIB
 
 
-@pytest.mark.virtual_clock
 def test_tensors_after_a_failed_capture_are_in_no_graph_pool(gpuleak):
     outcome = run_script(gpuleak, SCRIPT, "failed_capture")
     error = outcome.only_error()

@@ -5,7 +5,6 @@ from harness import MIB, mark_in, place
 from pytest import approx
 from pytorch import ALLOCATORS, run_script
 
-pytestmark = pytest.mark.virtual_clock
 
 SCRIPT = "torch/train.py"
 STEPS = 60

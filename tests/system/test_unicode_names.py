@@ -8,7 +8,6 @@ import unicodedata
 import pytest
 from harness import LEAK
 
-pytestmark = pytest.mark.virtual_clock
 
 PROGRAM = """import mmap, time
 kept = []

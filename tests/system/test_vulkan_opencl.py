@@ -6,7 +6,6 @@ The drivers are real: Mesa's lavapipe, and PoCL.
 import pytest
 from harness import PROGRAMS
 
-pytestmark = pytest.mark.virtual_clock
 
 CREATION = {"vulkan": "vkCreateDevice", "opencl": "clCreateContext"}
 # (API, client, how the client is loaded, its route)

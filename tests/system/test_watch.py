@@ -41,7 +41,6 @@ def test_it_waits_for_a_job_and_ends_with_it(gpuleak, terminal, tmp_path):
     assert terminal.is_restored()
 
 
-@pytest.mark.virtual_clock
 def test_it_shows_the_holder(gpuleak, terminal):
     watch(terminal, gpuleak.run(sys.executable, SOURCES / "holders/reasons.py", "global").traces)
     terminal.showing("reasons.audit", f"status {LEAK}")

@@ -25,8 +25,9 @@ TEST_CASE("a reading that caught a call in flight leaves nothing unexplained") {
   read(kContext + kWeights + kTemporary, true);
 
   Symbols symbols;
-  const Profile profile(trace, symbols);
-  const Account account = accounts_of(profile, {}).at(0);
+  Profile profile(trace, symbols);
+  std::vector<Outlook> outlooks;
+  const Account account = accounts_of(profile, {}, outlooks).at(0);
   CHECK(account.parts.at("cuda") == kWeights);
   CHECK(account.parts.at("unexplained") == 0);
 }

@@ -70,7 +70,8 @@ Outcome judge(Bytes bytes) {
   Symbols symbols;
   Profile profile(trace, symbols);
   const std::vector<Cause> causes = find_causes(profile);
-  outcome.findings = describe(causes, profile, accounts_of(profile, causes));
+  std::vector<Outlook> outlooks;
+  outcome.findings = describe(causes, profile, accounts_of(profile, causes, outlooks));
   return outcome;
 }
 

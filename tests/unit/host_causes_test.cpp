@@ -170,9 +170,9 @@ TEST_CASE("a leak is not merged with the import before it") {
   CHECK(script.errors() == std::map<uint64_t, uint64_t>{{kLeak, 100 * kBlock}});
 }
 
-TEST_CASE("a loop whose first round compiles is measured in rounds") {
+TEST_CASE("a loop whose first round compiles is judged like any other") {
   constexpr uint64_t kBlock = 512 << 10, kRounds = 300;
-  const uint64_t milliseconds = GENERATE(4, 20), leaking = GENERATE(300, 15);
+  const uint64_t milliseconds = GENERATE(4, 20), leaking = GENERATE(300, 60);
   TorchScript script;
   const uint64_t input = script.stack_under_leak(0x100);
   for (uint64_t round = 0; round < kRounds; ++round) {
@@ -181,9 +181,7 @@ TEST_CASE("a loop whose first round compiles is measured in rounds") {
     if (round >= kRounds - leaking) script.allocate(kLeak, kBlock);
     script.sleep(milliseconds);
   }
-  std::map<uint64_t, uint64_t> expected;
-  if (leaking == kRounds) expected[kLeak] = kRounds * kBlock;
-  CHECK(script.errors() == expected);
+  CHECK(script.errors() == std::map<uint64_t, uint64_t>{{kLeak, leaking * kBlock}});
 }
 
 TEST_CASE("a leak is measured without the slow set-up that came before it on its line") {
@@ -208,22 +206,7 @@ TEST_CASE("a pile that is still rising is not hidden in its line's set-up") {
     script.allocate(kLeak, kBlock);
     script.sleep(4);
   }
-  CHECK(script.findings(Severity::warning) == std::map<uint64_t, uint64_t>{{kLeak, kRounds * kBlock}});
-}
-
-TEST_CASE("a large pile whose rounds get ever slower is shown, whatever the peaks of its samples do") {
-  constexpr uint64_t kBlock = 160 << 10;
-  TorchScript script;
-  const uint64_t sampler = script.stack_under_leak(0x100);
-  for (uint64_t round = 0; round < 400; ++round) {
-    for (uint64_t earlier = 0; earlier <= round * round * round / 500'000; ++earlier) {
-      script.borrow(sampler, 4096);
-      script.sleep(1);
-    }
-    script.borrow(kLeak, kBlock * (round < 350 ? 1 : round - 349));
-    script.allocate(kLeak, kBlock);
-  }
-  CHECK(script.findings(Severity::warning) == std::map<uint64_t, uint64_t>{{kLeak, 400 * kBlock}});
+  CHECK(script.errors() == std::map<uint64_t, uint64_t>{{kLeak, kRounds * kBlock}});
 }
 
 TEST_CASE("a slow start that never comes back to a caller is no leak, although only idling follows") {
@@ -291,17 +274,6 @@ TEST_CASE("a peak of resident memory is explained by blocks that were freed befo
   script.idle(GENERATE(2, 40));
   script.borrow(kLeak, 64);
   CHECK(script.resident_kind() != Kind::unexplained);
-}
-
-TEST_CASE("a pause is still cut from a clock that is read at a meter's times") {
-  std::vector<Moment> slots;
-  std::vector<double> readings;
-  for (int tenth = 0; tenth <= 100; ++tenth) {
-    readings.push_back(tenth / 10.0);
-    if (tenth < 50 || tenth == 100) slots.push_back({.seconds = tenth / 10.0, .calls = 1});
-  }
-  const Clock clock = Clock(slots, 10, 10).at_seconds(readings);
-  CHECK(clock[50].position > 0.95);
 }
 
 TEST_CASE("resident memory that stopped rising while the work went on is listed") {

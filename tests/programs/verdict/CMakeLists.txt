@@ -1,10 +1,12 @@
 include_directories(../faults)
 link_libraries(Threads::Threads ${CMAKE_DL_LIBS})
-foreach(source careful_teardown.c ever_larger.c model_reload.c shared_wrapper.cpp small_beside_driver.c two_callers.c)
+foreach(source careful_teardown.c ever_larger.c model_reload.c ok_lazy_loading.c
+         shared_wrapper.cpp small_beside_driver.c two_callers.c)
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE simulated_cuda)
 endforeach()
 add_executable(host_leak host_leak.c)
+add_executable(small_steady_leak small_steady_leak.c)
 add_library(drop_frees MODULE drop_frees.c)
 add_library(worker_threads MODULE worker_threads.c)
