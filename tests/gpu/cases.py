@@ -153,6 +153,18 @@ CASES = [
     replace(PILE, name="sanitizer/freed_at_exit", twins=("freed_at_exit",), sanitizer="recorded"),
     healthy("triton"),
     healthy("compiled"),
+    *(healthy(mark, "applications") for mark in ("lightning", "trainer", "generate", "resnet")),
+    *(healthy(mark, "applications", "pool") for mark in ("optax", "spectra")),
+    Case(
+        "pytorch/lightning",
+        script("applications"),
+        "lightning",
+        "tensor",
+        300 * MIB,
+        objects=300,
+        domain="torch",
+        twins=("leak",),
+    ),
     Case(
         "migration/map",
         MIGRATION,
