@@ -153,8 +153,8 @@ class Accountant {
     for (size_t slot = meter_.size(); slot-- > from;)
       if (fullness(slot) > fullness(best)) best = slot;
     const size_t last = meter_.size() - 1;
-    return is_healthy && !in_segments_.empty() && is_matched(last) && traced[last].last < traced[best].last ? last
-                                                                                                            : best;
+    const bool kept_a_part = traced[last].last > 0 && traced[last].last < traced[best].last;
+    return is_healthy && !in_segments_.empty() && is_matched(last) && kept_a_part ? last : best;
   }
 
   const Profile& profile_;
