@@ -18,6 +18,7 @@ constexpr Framework kFrameworks[] = {
     {"libarrow.", attach_to_arrow},
     {"memory.", attach_to_cupy},
     {"librmm.", attach_to_rmm},
+    {"libdali_core.", attach_to_dali},
 };
 
 }  // namespace

@@ -16,5 +16,6 @@ void attach_to_onnxruntime(const Module& module);
 void attach_to_arrow(const Module& module);
 void attach_to_cupy(const Module& module);
 void attach_to_rmm(const Module& module);
+void attach_to_dali(const Module& module);
 
 }  // namespace gpuleak

@@ -13,6 +13,10 @@ constexpr std::string_view kOnnxSession =
     R"(graph = f(1, f(1, b"x") + f(2, b"y") + f(4, b"Identity")) + f(2, b"g") + f(11, value(b"x")) + f(12, value(b"y")); )"
     R"(session = m.InferenceSession(b"\x08\x08" + f(7, graph) + f(8, b"\x10\x11"), providers=["CPUExecutionProvider"]))";
 
+constexpr std::string_view kDaliPipeline =
+    R"(import numpy; graph = lambda: m.fn.external_source(lambda: [numpy.zeros(SIZE, "uint8")]).gpu(); )"
+    R"(pipeline = m.pipeline_def(graph)(batch_size=1, num_threads=1, device_id=0); pipeline.build())";
+
 constexpr FrameworkScript kScripts[] = {
     {"PyTorch", "torch", "m.cuda.init()", R"(m.empty(SIZE, dtype=m.uint8, device="cuda"))"},
     {"JAX", "jax", R"(import numpy; gpu = m.devices("cuda")[0])",
@@ -22,6 +26,7 @@ constexpr FrameworkScript kScripts[] = {
     {"Arrow", "pyarrow", "pass", "m.allocate_buffer(SIZE)"},
     {"CuPy", "cupy", "m.cuda.runtime.getDeviceCount()", R"(m.empty(SIZE, "uint8"))"},
     {"RMM", "rmm", "m.reinitialize(pool_allocator=True, initial_pool_size=256 * SIZE)", "m.DeviceBuffer(size=SIZE)"},
+    {"DALI", "nvidia.dali", kDaliPipeline, "pipeline.run()"},
 };
 
 }  // namespace

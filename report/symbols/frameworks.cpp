@@ -33,6 +33,11 @@ constexpr Framework kFrameworks[] = {
      "you need, or drop the reference.",
      "Use rmm.mr.ArenaMemoryResource or rmm.mr.CudaAsyncMemoryResource.",
      "initial_pool_size sets how much it takes at the start."},
+    {"dali", "DALI", "batches",
+     "A pipeline's output, or a sample of it, keeps the whole batch. Keep a copy of what you need, or drop the "
+     "reference.",
+     "Give operators a bytes_per_sample_hint, so that their buffers are sized once.",
+     "nvidia.dali.backend.ReleaseUnusedMemory() gives back what is free."},
 };
 
 }  // namespace

@@ -40,7 +40,14 @@ def test_tensorflow_with_growth_allowed_is_still_one_leak(gpuleak):
 
 @pytest.mark.parametrize(
     ("framework", "name"),
-    [("jax", "JAX"), ("tensorflow", "TensorFlow"), ("onnxruntime", "ONNX Runtime"), ("cupy", "CuPy"), ("rmm", "RMM")],
+    [
+        ("jax", "JAX"),
+        ("tensorflow", "TensorFlow"),
+        ("onnxruntime", "ONNX Runtime"),
+        ("cupy", "CuPy"),
+        ("rmm", "RMM"),
+        ("dali", "DALI"),
+    ],
 )
 def test_doctor_sees_it(gpuleak, framework, name):
     text = " ".join(gpuleak.invoke("doctor", env=simulated_environment(framework)).stdout.split())
