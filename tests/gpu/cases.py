@@ -89,6 +89,10 @@ def healthy(mark, program="healthy", domain="torch", name=None):
     return Case(f"healthy/{name or mark}", script(program), mark, domain=domain, twins=("healthy",))
 
 
+def application(mark, domain="torch"):
+    return Case(f"applications/{mark}", script("applications"), mark, domain=domain, twins=("healthy",))
+
+
 def library_under_cupti(mark):
     settings = {"options": ("--cupti",), "reading": cross_check(1), "twins": ("facts",)}
     return Case(f"cupti/{mark}", script("libraries"), mark, **settings)
@@ -153,18 +157,10 @@ CASES = [
     replace(PILE, name="sanitizer/freed_at_exit", twins=("freed_at_exit",), sanitizer="recorded"),
     healthy("triton"),
     healthy("compiled"),
-    *(healthy(mark, "applications") for mark in ("lightning", "trainer", "generate", "resnet")),
-    *(healthy(mark, "applications", "pool") for mark in ("optax", "spectra")),
-    Case(
-        "pytorch/lightning",
-        script("applications"),
-        "lightning",
-        "tensor",
-        300 * MIB,
-        objects=300,
-        domain="torch",
-        twins=("leak",),
-    ),
+    *map(application, ("trainer", "generate", "resnet", "profiled", "ranks")),
+    replace(application("lightning"), resource="tensor", bytes=300 * MIB, objects=300, twins=("leak", "healthy")),
+    *(application(mark, "pool") for mark in ("optax", "spectra")),
+    Case("moderngl/texture", script("rendering"), "texture", "texture", NATIVE_BYTES, domain="gl", environment=ANY_EGL),
     Case(
         "migration/map",
         MIGRATION,

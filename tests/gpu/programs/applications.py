@@ -3,6 +3,7 @@
 Where a line is marked with the case's name, the leaking twin keeps what that line makes.
 """
 
+import contextlib
 import sys
 import tempfile
 
@@ -103,6 +104,38 @@ def resnet():
             scaler.update()
 
 
+def profiled():
+    """PyTorch's profiler takes CUPTI, and the driver then calls back into it."""
+    import models
+    import torch
+
+    model = models.transformer()
+    optimizer = torch.optim.AdamW(model.parameters())
+    for step in range(300):
+        with torch.profiler.profile() if step == 20 else contextlib.nullcontext():
+            models.train_step(model, optimizer, models.sequences())
+
+
+def rank(number, folder):
+    import models
+    import torch
+
+    torch.distributed.init_process_group("gloo", f"file://{folder}/store", rank=number, world_size=2)
+    model = torch.nn.parallel.DistributedDataParallel(models.transformer())
+    optimizer = torch.optim.AdamW(model.parameters())
+    for _ in range(200):
+        models.train_step(model, optimizer, models.sequences())
+    torch.distributed.destroy_process_group()
+
+
+def ranks():
+    """On one GPU, which NCCL does not allow."""
+    import torch
+
+    with tempfile.TemporaryDirectory() as folder:
+        torch.multiprocessing.spawn(rank, (folder,), nprocs=2)
+
+
 def optax():
     import jax
     import optax
@@ -134,4 +167,5 @@ def spectra():
         float(cupy.linalg.norm(cupy.abs(cupy.fft.rfft(signal)) @ cupy.ones(signal.shape[1] // 2 + 1, cupy.float32)))
 
 
-globals()[case]()
+if __name__ == "__main__":
+    globals()[case]()
