@@ -22,13 +22,13 @@ def gpuleak(tmp_path):
     return Tracer(tmp_path)
 
 
-def load(gpuleak, twin, batches, **variables):
-    return gpuleak.run("python", SOURCES / SCRIPT, twin, batches, env={**simulated_environment("dali"), **variables})
+def load(gpuleak, *arguments, **variables):
+    return gpuleak.run("python", SOURCES / SCRIPT, *arguments, env={**simulated_environment("dali"), **variables})
 
 
-@pytest.mark.parametrize("pool", POOLS)
-def test_kept_batches_are_one_leak_with_their_list(gpuleak, pool):
-    outcome = load(gpuleak, "kept", BATCHES, **POOLS[pool])
+@pytest.mark.parametrize(("pool", "source"), [("mapped", "arrays"), ("allocated", "arrays"), ("mapped", "jpeg")])
+def test_kept_batches_are_one_leak_with_their_list(gpuleak, pool, source):
+    outcome = load(gpuleak, "kept", BATCHES, source, **POOLS[pool])
     error = outcome.only_error()
     assert (error["kind"], error["domain"], error["pool"], error["device"]) == ("leak", "pool", "dali", 0)
     assert place(error["culprit"]) == mark_in(SCRIPT, "run")

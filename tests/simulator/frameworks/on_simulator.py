@@ -31,6 +31,13 @@ def replace_static_runtimes():
                     memory.write(b"\xff\x25\0\0\0\0" + target.to_bytes(8, "little"))
 
 
+def load_image_codecs(_):
+    """DALI opens these itself, and no import comes between that and its first call of them."""
+    for library in [path for path in STATIC_RUNTIMES if ".so." in path]:
+        ctypes.CDLL(library)
+    replace_static_runtimes()
+
+
 def create_module(self, spec, create=ExtensionFileLoader.create_module):
     module = create(self, spec)
     if STATIC_RUNTIMES:
@@ -39,5 +46,7 @@ def create_module(self, spec, create=ExtensionFileLoader.create_module):
 
 
 os.environ.setdefault("JAX_SKIP_CUDA_CONSTRAINTS_CHECK", "1")
+os.environ.setdefault("DALI_DISABLE_NVML", "1")  # it asks for processor affinity, which is not simulated
 after_import("jax._src.hardware_utils", pretend_a_gpu)
+after_import("nvidia.dali.backend", load_image_codecs)
 ExtensionFileLoader.create_module = create_module

@@ -37,5 +37,6 @@ def entry_points(library):
 
 
 if __name__ == "__main__":
-    tables = {str(library.resolve()): entry_points(library) for library in Path(sys.argv[1]).rglob("*.so")}
+    libraries = (path for pattern in ("*.so", "*.so.[0-9]*") for path in Path(sys.argv[1]).rglob(pattern))
+    tables = {str(library.resolve()): entry_points(library) for library in libraries}
     print(json.dumps({library: table for library, table in tables.items() if table}))
