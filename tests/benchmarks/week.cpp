@@ -1,5 +1,5 @@
 // week FOLDER [EVENTS_PER_SECOND [SECONDS]]: a week of tensors from 2,000 sites, on an injected clock. One busy site
-// leaks 1 MiB an hour from day four. Every event goes through the writer's own file and fold; `gpuleak report FOLDER`
+// leaks 1 MiB in the last hour. Every event goes through the writer's own file and fold; `gpuleak report FOLDER`
 // judges it. With SECONDS, it prints a line when the week is over, and goes on for that long in real time at the
 // default rate.
 #include <algorithm>
@@ -19,7 +19,7 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr uint64_t kSecond = 1'000'000'000, kHour = 3600 * kSecond, kWeek = 7 * 24 * kHour, kLeakStart = 3 * 24 * kHour;
+constexpr uint64_t kSecond = 1'000'000'000, kHour = 3600 * kSecond, kWeek = 7 * 24 * kHour, kLeakStart = kWeek - kHour;
 constexpr uint64_t kSites = 2000, kLeakingSite = 1234, kFrames = 30;
 constexpr uint64_t kLeakedBytes = 64 << 10, kLeaksPerHour = 16;
 constexpr uint64_t kDefaultRate = 10'000, kFunction = 1, kFirstStack = 100;
