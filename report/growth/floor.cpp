@@ -22,7 +22,9 @@ Floor floor_of(const Series& series, size_t limit) {
   const double before = floor.before(cut);
   const double at_end = series[series[end].last > before ? end : std::max(cut, end - std::min<size_t>(end, 1))].last;
   const double lasting_rise = std::clamp(series[cut].high - before - largest_temporary, 0.0, largest_rise);
-  floor.levels[cut] = at_end > before ? at_end : largest_temporary > 0 ? before + lasting_rise : series[cut].high;
+  floor.levels[cut] = at_end > before         ? at_end
+                      : largest_temporary > 0 ? before + lasting_rise
+                                              : std::max(before, series[cut].high);
   floor.start = std::min(floor.start, floor.levels[0]);
   return floor;
 }

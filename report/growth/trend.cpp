@@ -78,7 +78,7 @@ class Rises {
     const int last = spans.back(), before = spans.end()[-2];
     const double next_gap = (last - before) * std::max(1.0, gains_[last] / gains_[before]);
     return std::ranges::max(paces) <= kP.evenness * std::ranges::min(paces) && last - spans.end()[-count] >= kQuarter &&
-           kSpans - last <= kP.evenness * next_gap + 1;
+           gains_[last] <= 2 * kP.evenness * gains_[before] && kSpans - last <= kP.evenness * next_gap + 1;
   }
 
   // The later half stays close to a straight line. A logarithm's is a twelfth of its gain away.
@@ -109,7 +109,8 @@ bool wanders(const Series& series, const Trend& trend, Course& course) {
   };
   std::vector<std::pair<double, size_t>> lows;  // of each span, so that temporaries do not count
   for (size_t slot = 0; slot + 1 < floor.levels.size(); ++slot) {
-    const std::pair low(std::min(series[slot].last, series[slot + 1].low), slot);
+    // The last acquire's slot may also hold the teardown.
+    const std::pair low(std::min(series[slot].last, slot + 2 < floor.levels.size() ? series[slot + 1].low : HUGE_VAL), slot);
     if (slot == 0 || group_of(slot) != group_of(slot - 1)) lows.push_back(low);
     lows.back() = std::min(lows.back(), low);
   }
@@ -119,7 +120,7 @@ bool wanders(const Series& series, const Trend& trend, Course& course) {
   if (course.axis->before[trend.first] - course.axis->before[0] > course.axis->over(trend.first, course.last))
     for (size_t slot = 0; slot < trend.first; ++slot)
       if (kP.evenness * (series[slot].high - floor.at(slot)) > trend.grown()) return true;
-  if (2 * kP.fewest_rises * deepest <= trend.gain) return false;
+  if (kP.enough * deepest <= trend.gain) return false;
 
   std::vector<std::pair<double, size_t>> troughs;
   double high = -HUGE_VAL;

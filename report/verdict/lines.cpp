@@ -194,30 +194,29 @@ class LineJudge {
     return facts;
   }
 
-  // Most of it came from callers that went on acquiring for a good part of the rise. Stacks with no frame of the user's
+  // Most of it came from callers that went on adding to it for a good part of the rise. Stacks with no frame of the user's
   // all share one line, which is the call itself.
   bool repeats(const Cause& cause) const {
     const Trend& trend = cause.trend;
     const Axis& axis = *cause.loop.course.axis;
-    std::map<size_t, std::tuple<size_t, size_t, double>> callers;
+    std::map<size_t, Group> callers;
     for (const SiteId id : cause.sites) {
       const Origin& origin = profile_.origin(id);
-      const size_t depth = std::min<size_t>(origin.path.size(), origin.has_culprit  ? SIZE_MAX
-                                                                : origin.has_python ? 1
-                                                                                    : kP.fewest_rises);
-      auto& [first, last, count] =
-          callers.try_emplace(hash_bytes(origin.path.data(), depth * sizeof(PlaceId)), SIZE_MAX, 0, 0).first->second;
-      for (const Point& point : sites_.points(id)) {
-        if (point.acquires == 0 || point.epoch < trend.first || point.epoch > trend.last) continue;
-        std::tie(first, last) = std::pair(std::min<size_t>(first, point.epoch), std::max<size_t>(last, point.epoch));
-        count += point.last_objects != 0 || trend.of_peaks ? point.acquires : 0;
-      }
+      const size_t depth = origin.has_culprit ? SIZE_MAX : origin.has_python ? 1 : kP.fewest_rises;
+      callers[hash_bytes(origin.path.data(), std::min(origin.path.size(), depth) * sizeof(PlaceId))].push_back(id);
     }
-    double balance = 0;
-    for (const auto& [first, last, count] : callers | std::views::values)
-      balance += first < last && kP.enough * axis.over(first + 1, last) >= axis.over(trend.first + 1, trend.last)
-                     ? count
-                     : -count;
+    if (callers.size() == 1) return true;
+    ptrdiff_t balance = 0;
+    for (const Group& caller : callers | std::views::values) {
+      const Series series = sites_.series(caller, is_sized_ ? Quantity::bytes : Quantity::objects);
+      const Floor floor = floor_of(series, trend.last);
+      std::vector<size_t> rises;
+      for (size_t slot = trend.first; slot <= trend.last; ++slot)
+        if (trend.of_peaks ? series[slot].acquires != 0 : floor.at(slot) > floor.before(slot)) rises.push_back(slot);
+      const bool lasted = rises.size() > 1 &&
+                          kP.enough * axis.over(rises[0] + 1, rises.back()) >= axis.over(trend.first + 1, trend.last);
+      balance += lasted ? std::ssize(rises) : -std::ssize(rises);
+    }
     return balance >= 0;
   }
 
@@ -260,13 +259,19 @@ class LineJudge {
   }
 
   // A leak can hide in a pile that does not grow as a whole, but one of many branches may also look like one by chance.
-  std::vector<Cause> leaks_in(const Cause& whole, size_t depth, bool is_branch = false) {
-    if (grows(whole) && (!is_branch || is_sure(whole.trend))) return {narrowed(whole)};
+  std::vector<Cause> leaks_in(const Cause& whole, size_t depth, bool is_one_of_many = false) {
+    if (grows(whole) && (!is_one_of_many || whole.trend.rises >= 2 * kP.enough))
+      if (Cause part = narrowed(whole); grows(part)) return {std::move(part)};
     if (whole.reason == Reason::records || whole.reason == Reason::replaces_others || !may_grow(whole.sites)) return {};
     std::vector<Cause> leaks;
-    if (const std::vector<Group> branches = profile_.next_fork(whole.sites, depth); branches.size() > 1)
-      for (const Group& branch : branches)
-        if (may_grow(branch)) std::ranges::move(leaks_in(judge(branch), depth + 1, true), std::back_inserter(leaks));
+    if (std::vector<Group> branches = profile_.next_fork(whole.sites, depth); branches.size() > 1) {
+      std::erase_if(branches, [this](const Group& branch) { return !may_grow(branch); });
+      // The few callers of a helper are judged as they would be without it.
+      for (const Group& branch : branches) {
+        const bool is_caller = depth < profile_.origin(branch[0]).path.size() && branches.size() <= kP.enough;
+        std::ranges::move(leaks_in(judge(branch), depth + 1, is_one_of_many || !is_caller), std::back_inserter(leaks));
+      }
+    }
     return leaks;
   }
 
@@ -290,7 +295,7 @@ class LineJudge {
     }
     if (growing.empty() || growing.size() == whole.sites.size()) return whole;
     Cause part = judge(growing);
-    return part.kind == whole.kind ? part : whole;
+    return part.kind == whole.kind || (part.trend.is_steady() && !repeats(part)) ? part : whole;
   }
 
   // Lines that each grow too little or too seldom can add up to a leak, or to a collector's backlog.
@@ -307,7 +312,7 @@ class LineJudge {
     Cause leak = judge(pool);
     const bool is_tooth = leak.kind == Kind::accumulation && leak.trend.has_fallen;
     if ((leak.kind != Kind::leak && !is_tooth) || leak.trend.of_peaks || leak.trend.rises < 2 * kP.enough) return;
-    leak = narrowed(leak);
+    if (Cause part = narrowed(leak); part.kind == leak.kind) leak = std::move(part);
     leak.lines = profile_.branches(leak.sites, 0).size();
     std::vector<Cause> rest;
     for (Cause& cause : causes)

@@ -99,7 +99,7 @@ PileLoop Loops::infer(size_t first, size_t last, bool is_host) {
   bool others_follow = false;
   for (const Active& site : active_) {
     if (site.is_host && !is_host) continue;
-    others_follow = others_follow || (site.first > last && profile_.sites.acquires(site.id) >= kP.fewest_rises - 1);
+    others_follow = others_follow || (site.first >= last && profile_.sites.acquires(site.id, last + 1) >= kP.fewest_rises - 1);
     if (!site.gives_back || site.first > middle || profile_.sites.acquires(site.id, middle + 1, last) == 0) continue;
     auto& [began, ended] = paths.try_emplace(profile_.call_path(site.id), site.first, site.last).first->second;
     std::tie(began, ended) = std::pair(std::min(began, site.first), std::max(ended, site.last));

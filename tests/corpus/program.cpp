@@ -8,7 +8,7 @@ namespace {
 
 constexpr Place kContextPlace{5}, kSetUpPlace{10}, kTeardownPlace{99};
 constexpr int kTrafficLine = 20, kOtherTrafficLine = 30;
-constexpr uint64_t kContext = 0xc0, kCall = 1, kUserFunction = 2, kLibraryFunction = 3, kMain = 4, kRoutes = 100;
+constexpr uint64_t kContext = 0xc0, kCall = 1, kUserFunction = 2, kLibraryFunction = 3, kMain = 4, kMalloc = 5, kRoutes = 100;
 constexpr int kLoopLine = 100, kOtherLoopLine = 110, kBareLoopLine = 120;
 constexpr uint64_t kDeviceBytes = 80ULL << 30;
 constexpr double kShortestMeteredLoop = 0.2;
@@ -20,6 +20,7 @@ Program::Program(Trace& trace, uint64_t seed) : random(seed), setting(draw_setti
   trace.process = ProcessRecord{.pid = 1, .rank = -1};
   trace.executable = "/usr/bin/python3";
   trace.functions[kCall] = {"libcuda.so.1", "cuMemAlloc"};
+  trace.functions[kMalloc] = {"libc.so.6", "malloc"};
   trace.functions[kUserFunction] = {"/job/train.py", "work"};
   trace.functions[kMain] = {"/job/train.py", "main"};
   trace.functions[kLibraryFunction] = {"/usr/lib/python3/dist-packages/arrays.py", "empty"};
@@ -136,12 +137,14 @@ void Program::release_all(Held& held) {
 
 Held Program::allocate_heap(Place place, double block, int count, double interval) {
   const double chance = -std::expm1(-block / interval);
+  const uint64_t on_device = stack_of(place), stack = on_device | 1ULL << 39;
+  (trace_.stacks[stack] = std::vector(trace_.stacks[on_device]))[0].unit = kMalloc;
   Held samples;
   for (; count > 0; --count) {
     if (!random.chance(chance)) continue;
     wait(kCallSeconds);
     samples.push_back(++last_handle_);
-    emit({.stack = stack_of(place),
+    emit({.stack = stack,
           .handle = last_handle_,
           .bytes = static_cast<uint64_t>(block / chance),
           .block_bytes = static_cast<uint64_t>(block),

@@ -24,6 +24,7 @@ Event leak_in(uint64_t step) {
           .handle = 100 + step,
           .bytes = 4096,
           .thread = 1,
+          .work = 1,
           .op = Op::acquire,
           .resource = Resource::device_memory,
           .device = 0};
@@ -100,7 +101,8 @@ TEST_CASE("a trace with any byte flipped is refused, or damaged, or has lost not
     CAPTURE(at, mask);
     File file = whole;
     file[at] ^= mask;
-    if (at - offsetof(FileHeader, version) < sizeof kFormatVersion) {
+    // Format 2 is read as format 3 is.
+    if (at - offsetof(FileHeader, version) < sizeof kFormatVersion && file[at] != std::byte{2}) {
       REQUIRE_THROWS_AS(judge(file), UserError);
     } else if (const Outcome outcome = judge(file); outcome.damaged) {
       REQUIRE(outcome.has_gap);

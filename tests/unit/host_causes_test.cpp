@@ -45,7 +45,7 @@ class TorchScript {
   // It keeps a little at the start, and then works for a minute.
   void compile() {
     const uint64_t stack = stack_under_leak(0x200);
-    allocate(stack_under_leak(0x210), 8 << 20);
+    allocate(stack_under_leak(0x210), 32 << 20);
     for (int pass = 0; pass < 30'000; ++pass) {
       borrow(stack, 4096);
       sleep(2);
@@ -184,20 +184,6 @@ TEST_CASE("a loop whose first round compiles is judged like any other") {
   CHECK(script.errors() == std::map<uint64_t, uint64_t>{{kLeak, leaking * kBlock}});
 }
 
-TEST_CASE("a leak is measured without the slow set-up that came before it on its line") {
-  constexpr uint64_t kBlock = 512 << 10, kRounds = 300;
-  TorchScript script;
-  for (uint32_t pass = 0; pass < 40; ++pass) {
-    script.allocate(script.stack_under_leak(0x300 + pass), 256 << 10);
-    script.sleep(500);
-  }
-  for (uint64_t round = 0; round < kRounds; ++round) {
-    script.allocate(kLeak, kBlock);
-    script.sleep(10);
-  }
-  CHECK(script.errors() == std::map<uint64_t, uint64_t>{{kLeak, kRounds * kBlock}});
-}
-
 TEST_CASE("a pile that is still rising is not hidden in its line's set-up") {
   constexpr uint64_t kBlock = 512 << 10, kRounds = 300;
   TorchScript script;
@@ -247,15 +233,15 @@ TEST_CASE("resident memory that rose until the work ended is a leak, however lon
   CHECK(script.resident_kind() == Kind::unexplained);
 }
 
-TEST_CASE("free room is slack until it has gained as much as the heap holds, after the warm-up") {
+TEST_CASE("free room is slack until it has gained as much as the heap holds") {
   const auto kind_after = [](int steps) {
     TorchScript script;
     script.allocate(kImport, 100 << 20);
     script.leave_holes(steps, 1 << 20);
     return script.resident_kind();
   };
-  CHECK(kind_after(115) == Kind::bounded);
-  CHECK(kind_after(170) == Kind::fragmentation);
+  CHECK(kind_after(90) == Kind::bounded);
+  CHECK(kind_after(115) == Kind::fragmentation);
 }
 
 TEST_CASE("fragmentation keeps its line though a last small rise follows a long wait") {

@@ -78,7 +78,7 @@ TEST_CASE("a teardown does not lower the floor") {
 
 TEST_CASE("a small temporary does not cost a pile that is torn down its last rise") {
   const auto live = [](double temporary, double peak) {
-    return floor_of({{0, 100, 100, 1}, {100, 200 + temporary, 200, 2}, {200, peak, peak, 1}, {0, peak, 0, 0}}).live();
+    return floor_of({{0, 100, 100, 1}, {100, 200 + temporary, 200, 2}, {200, peak, peak, 1}, {0, peak, 0, 0}, {}}).live();
   };
   CHECK(live(1, 300) == 299);
   CHECK(live(100, 300) == 200);  // the last block may be one more temporary
