@@ -21,24 +21,26 @@ std::atomic<bool> ran_since_last_arena;
 
 // A first round of sampling at a fixed rate keeps the usual allocation to one subtraction.
 constexpr int kFirstRoundLevel = 14;
-constexpr size_t kUsualObject = 64, kFramesOfAPlace = 2;
-constinit thread_local int64_t bytes_until_due = 0;
+constexpr size_t kFramesOfAPlace = 2;
 constinit thread_local bool has_countdown = false;
 
 // Larger ones come from malloc, and are sampled there.
 bool is_small(size_t size) { return size - 1 < kLargestInArena; }
-bool is_due(size_t size) { return (bytes_until_due -= is_small(size) ? static_cast<int64_t>(size) : 0) < 0; }
+bool is_due(size_t size) { return (this_thread.object_bytes.left -= is_small(size) ? static_cast<int64_t>(size) : 0) < 0; }
 
 // An object that passed the first round goes on to the second, as a block of all that it stands for.
 [[gnu::noinline]] void* consider_object(void* block, size_t size) {
   if (!ran_since_last_arena.load(std::memory_order_relaxed)) ran_since_last_arena = true;
   // A thread's first object is due only because nothing had been drawn yet, and gets the same chance as any other.
-  if (!std::exchange(has_countdown, true) && (bytes_until_due += draw_interval(kFirstRoundLevel)) >= 0) return block;
-  bytes_until_due = draw_interval(kFirstRoundLevel);
+  Countdown& bytes = this_thread.object_bytes;
+  if (!std::exchange(has_countdown, true)) bytes.restart(bytes.left + draw_interval(kFirstRoundLevel));
+  if (bytes.left >= 0) return block;
+  bytes.restart(draw_interval(kFirstRoundLevel));
   const size_t rounded = (size + kArenaAlignment - 1) / kArenaAlignment * kArenaAlignment;
   const size_t share = 1 << kFirstRoundLevel, stands_for = share * rounded / size + rounded / 2;
   const auto bucket = with_python_place(static_cast<Bucket>(rounded / kArenaAlignment), kFramesOfAPlace);
-  countdowns.calls -= share / kUsualObject;
+  // The objects that it stands for bring the next review nearer. Their bytes have counted them already.
+  this_thread.heap_calls.restart(this_thread.heap_calls.left - static_cast<int64_t>(share) / kUsualObjectBytes);
   if (needs_attention(share, bucket))
     keep_if_drawn({"PyObject_Malloc", reinterpret_cast<void*>(originals[kObjectDomain].malloc), Source::interpreter,
                    rounded, bucket, draw_weight(share, bucket) * stands_for / share},

@@ -39,6 +39,7 @@ std::atomic<bool> sampled_any;
   pthread_atfork([] { ++seeded_threads; }, nullptr,
                  [] {
                    countdowns = {};
+                   this_thread.heap_calls = {};
                    for (auto& level : bucket_levels) level.store(0, std::memory_order_relaxed);
                    seeded_threads = mix(1, seeded_threads);
                    calls_since_import = 0;
@@ -86,25 +87,18 @@ uint64_t draw_large(size_t size, Bucket bucket) {
   return draw_uniform() * static_cast<double>(interval) <= static_cast<double>(size) ? interval : 0;
 }
 
-// Hands the calls since the countdown was last changed to the thread's next event.
-void count_calls() {
-  const int64_t calls = std::max<int64_t>(0, int64_t{countdowns.counted_from} - countdowns.calls);
-  this_thread.host_calls += calls;
-  countdowns.counted_from = countdowns.calls;
-}
-
-void count_down_from(int64_t calls) { countdowns.counted_from = countdowns.calls = static_cast<int32_t>(calls); }
-
 void review() {
   if (const Interpreter* language = interpreter.load(std::memory_order_relaxed)) language->follow_loops();
   adopt_lowest_level();
+  Countdown& calls = this_thread.heap_calls;
   if (this_thread.is_importing) {
     calls_since_import = 0;
-    count_down_from(kCallsPerReviewOfImport);
+    calls.restart(kCallsPerReviewOfImport);
   } else {
-    count_down_from(std::clamp(calls_since_import / kReviewsPerAge, kFewestCallsPerReview, kMostCallsPerReview));
-    calls_since_import += countdowns.calls;
-    if (this_thread.host_calls >= static_cast<uint32_t>(countdowns.calls) && has_trace()) record({.op = Op::pulse});
+    calls.restart(std::clamp(calls_since_import / kReviewsPerAge, kFewestCallsPerReview, kMostCallsPerReview));
+    calls_since_import += calls.left;
+    if (calls.passed() + this_thread.object_bytes.passed() / kUsualObjectBytes >= calls.left && has_trace())
+      record({.op = Op::pulse});
   }
   read_heap_meter_if_due();
 }
@@ -130,8 +124,8 @@ void adopt_lowest_level() {
 }
 
 uint64_t draw_weight(size_t size, Bucket bucket) {
-  countdowns.calls -= size >= kLargeBlock ? 1 : 0;
-  count_calls();
+  Countdown& calls = this_thread.heap_calls;
+  calls.left -= size >= kLargeBlock ? 1 : 0;
   // The loader allocates before libc has the environment, and so before the settings can be read.
   if (process_state() == nullptr && environ == nullptr) {
     countdowns.bytes = 0;
@@ -139,13 +133,12 @@ uint64_t draw_weight(size_t size, Bucket bucket) {
   }
   if (!is_sampling()) {
     countdowns.bytes = INT64_MAX;
-    count_down_from(INT32_MAX);
-    this_thread.host_calls = 0;
+    calls.restart(INT64_MAX / 2);
     return 0;
   }
   const uint64_t weight = size >= kLargeBlock ? draw_large(size, bucket) : draw_small(size);
-  const bool is_due = countdowns.calls < 0;
-  if (is_due) count_down_from(kFewestCallsPerReview);
+  const bool is_due = calls.left < 0;
+  if (is_due) calls.restart(kFewestCallsPerReview);
   if (weight == 0 && !is_due && sampled_any.load(std::memory_order_relaxed)) return 0;
   // What a driver allocates inside a hooked call belongs to that call's object. Asking that takes a walk of the stack.
   if (is_in_hook()) return 0;

@@ -14,6 +14,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "runtime/record/this_thread.h"
+
 namespace gpuleak {
 
 inline constexpr int kBucketBits = 13, kThinnestLevel = 26;
@@ -26,8 +28,6 @@ extern std::array<std::atomic<uint8_t>, 1 << kBucketBits> bucket_levels;
 
 struct Countdowns {
   int64_t bytes;         // at the thinnest level
-  int32_t calls;         // until the next review
-  int32_t counted_from;  // what `calls` was when it was last looked at
   uint8_t lowest_level;  // as this thread last saw it; 0 until `bytes` has been drawn
   uint8_t due;           // the level of the latest call to need attention
   uint64_t random;
@@ -52,7 +52,7 @@ inline bool needs_attention(size_t size, Bucket bucket) {
   if (size >= kLargeBlock) [[unlikely]]
     return true;
   const uint8_t level = std::max(bucket_levels[bucket].load(std::memory_order_relaxed), countdowns.lowest_level);
-  if (((countdowns.bytes -= static_cast<int64_t>(size << (kThinnestLevel - level))) | --countdowns.calls) >= 0)
+  if (((countdowns.bytes -= static_cast<int64_t>(size << (kThinnestLevel - level))) | --this_thread.heap_calls.left) >= 0)
       [[likely]]
     return false;
   countdowns.due = level;

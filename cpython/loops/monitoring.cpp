@@ -39,7 +39,7 @@ struct Watched {
   Object weak_reference;
 };
 constexpr size_t kMostWatched = 1024, kWays = 4;
-std::array<Watched, kMostWatched> watched;
+constinit std::array<Watched, kMostWatched> watched{};
 std::array<std::atomic<int32_t>, 4096> costs;
 
 struct Calls {

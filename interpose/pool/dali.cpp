@@ -35,8 +35,8 @@ void release(void (*real)(void*, void*, size_t, size_t, Order...), void* self, v
 bool is_thunk(std::string_view name) { return !name.starts_with("_ZN"); }
 
 bool is_of_the_pool(std::string_view name) {
-  const size_t scope = name.find('N');
-  return scope != name.npos && name.substr(scope).starts_with("N4dali2mm19async_pool_resourceI");
+  name.remove_prefix(std::min(name.size(), name.find('N')));
+  return name.starts_with("N4dali2mm19async_pool_resourceI");
 }
 
 // True if there is such a method, and every copy of it was diverted. The mangled name of stream_view's namespace

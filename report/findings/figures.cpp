@@ -14,6 +14,20 @@ double iterations_before(const SourceLoop& loop, const Axis& calls, size_t slot)
   return begun - 1 + std::min(1.0, calls.over(began, slot - 1) / std::max(1.0, calls.over(began, next - 1)));
 }
 
+// Its executions laid end to end, if each iteration of the loop around it has run one of the same length.
+std::optional<uint64_t> planned_in_all(const SourceLoop& loop, const Profile& profile) {
+  const Site& site = *loop.site;
+  if (site.planned == 0) return std::nullopt;
+  if (site.live.bytes <= site.planned) return site.planned;
+  const auto around = profile.loops.around(site.key.stack);
+  const auto itself = std::ranges::find(around, &loop);
+  if (itself == around.begin() || itself == around.end()) return std::nullopt;
+  const SourceLoop& outer = **std::prev(itself);
+  const std::optional<uint64_t> executions = planned_in_all(outer, profile);
+  const bool is_regular = site.live.bytes + site.planned - site.round == outer.site->live.bytes * site.planned;
+  return executions && is_regular ? std::optional(*executions * site.planned) : std::nullopt;
+}
+
 struct Gain {
   std::optional<double> bytes, objects;
 };
@@ -61,9 +75,7 @@ std::optional<Loop> loop_of(const Cause& cause, Profile& profile) {
   if (cause.live.objects) loop.objects_per_iteration = gained * static_cast<double>(*cause.live.objects) / count;
   if (observed == nullptr) return loop;
 
-  // All its executions count, so a loop that runs again has no one length.
-  if (const Site& site = *observed->site; site.planned != 0 && site.live.bytes <= site.planned)
-    loop.planned = site.planned;
+  loop.planned = planned_in_all(*observed, profile);
   // The mean is the steadier figure, unless the leak began late or follows a large set-up.
   const Gain settled = for_each(cause, [&](const Cause& part, size_t slot) {
     return iterations_before(*observed, profile.work.calls, part.in_ledger(slot));

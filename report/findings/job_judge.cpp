@@ -135,7 +135,8 @@ void JobJudge::add(const Trace& trace, const Beside& beside) {
   lives_.push_back(
       {began,
        began + process.seconds,
-       {.is_tool = process.state == "exited" && !saw_gpu(trace) && !profile.runs_users_code() && !profile.is_server(),
+       {.calls = profile.work.calls.total(),
+        .is_tool = process.state == "exited" && !saw_gpu(trace) && !profile.runs_users_code() && !profile.is_server(),
         .has_own_code = !application,
         .may_be_driver = !application.value_or("").empty() && !saw_gpu(trace)}});
   add_doubtful_growth(report_, trace, causes);

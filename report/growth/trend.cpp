@@ -29,7 +29,7 @@ class Rises {
     is_even = count_from(0) >= kP.fewest_rises && count_from(0) < kHalf && has_even_lumps();
     if (is_even) return;
     // Nothing has had the time to take back what the last span acquired.
-    gains_[kSpans - 1] = std::min(gains_[kSpans - 1], gains_[kSpans - 2]);
+    gains_[kSpans - 1] = std::min(gains_[kSpans - 1], *std::max_element(&gains_[1], &gains_[kSpans - 1]));
     find_spans();
     is_even = count_from(0) >= kP.fewest_rises && count_from(0) < kHalf && has_even_lumps();
   }
@@ -54,6 +54,15 @@ class Rises {
     const double warm_pace = gain(kEighth, kHalf) / (kHalf - kEighth);
     return count_from(kHalf) < kP.enough ||
            (late - error(kHalf, kHalf) < kP.pace * warm_pace * kHalf && !ends_straight());
+  }
+
+  // The runs of neighbouring spans, if they are few and gained alike.
+  int like_bursts() const {
+    std::vector<double> bursts;
+    for (size_t at = 0; at < spans.size(); ++at)
+      (at == 0 || spans[at] > spans[at - 1] + 2 ? bursts.emplace_back() : bursts.back()) += gains_[spans[at]];
+    const bool are_few = std::ssize(bursts) >= kP.fewest_rises && std::ssize(bursts) < kP.enough;
+    return are_few && std::ranges::max(bursts) <= kP.evenness * std::ranges::min(bursts) ? static_cast<int>(bursts.size()) : 0;
   }
 
   std::vector<int> spans;
@@ -154,6 +163,7 @@ void find_shape(Trend& trend, const Course& whole) {
   while (!rises_in(trend.last) || span_of(course, trend.last) > rises.spans.back()) --trend.last;
   trend.rises = rises.count_from(0);
   trend.is_even = rises.is_even;
+  trend.bursts = rises.like_bursts();
   const double late = rises.gain(kHalf, kSpans);
   trend.gain = trend.is_even || late >= kP.pace * (trend.grown() - late) ? trend.grown() : 2 * late;
   const double wait = kSpans * whole.axis->over(whole.first + 1, course.first) /

@@ -14,6 +14,7 @@ struct Trend {
   Floor floor;
   size_t first = 0, warm = 0, last = 0;  // slots: the first rise, the first that shows its pace, and the last
   int rises = 0;                         // the spans that had one
+  int bursts = 0;  // if it rose in a few of like size, as reloads do
   bool is_even = false;                  // it rose in a few lumps, at one pace
   bool has_fallen = false;  // it is one long climb, of a level that then came back down
   bool of_peaks = false;                 // it is the peaks that rise, not the floor

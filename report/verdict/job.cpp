@@ -13,7 +13,11 @@ Length length_of(const Profile& profile, const std::vector<Cause>& causes) {
   const auto went_round = [](const SourceLoop& loop) {
     return loop.is_users && loop.rounds.total() >= kParameters.long_enough;
   };
-  const auto undecided = std::ranges::find(causes, Reason::too_short, &Cause::reason);
+  // A few objects at the end of a long run leave no doubt about that run.
+  const auto undecided = std::ranges::find_if(causes, [&work](const Cause& cause) {
+    return cause.reason == Reason::too_short && work.device_calls.over(cause.trend.first, cause.trend.last) >=
+                                                    kParameters.least_work * work.device_calls.total();
+  });
   return {.is_enough = work.marks.total() > kParameters.enough || repeats >= kParameters.long_enough ||
                        std::ranges::any_of(profile.loops.all(), went_round) || std::ranges::any_of(causes, is_error),
           .undecided = undecided != causes.end() ? &*undecided : nullptr,
@@ -33,7 +37,9 @@ std::vector<Standing> standings_of(const std::vector<Life>& lives) {
   std::vector<Standing> standings(lives.size());
   std::map<std::optional<size_t>, std::pair<size_t, size_t>> workers;  // by parent: the first to end, the last to begin
   size_t last_began = 0, last_ended = 0;
+  double calls = 0;
   for (const Life& life : lives) {
+    calls += life.calls;
     last_began = std::max(last_began, life.began);
     if (!life.is_tool) last_ended = std::max(last_ended, life.ended);
     if (life.has_own_code && !life.is_worker && life.parent && lives[*life.parent].may_be_driver)
@@ -44,7 +50,7 @@ std::vector<Standing> standings_of(const std::vector<Life>& lives) {
   }
   for (size_t at = 0; at < lives.size(); ++at) {
     const Life& life = lives[at];
-    standings[at].was_outlived = life.is_tool && std::max(last_began, last_ended) > life.ended;
+    standings[at].was_outlived = life.is_tool && (std::max(last_began, last_ended) > life.ended || life.calls < kParameters.main_work * calls);
     standings[at].is_most_of_job = last_ended == 0;
     standings[at].is_replaced = life.is_worker && workers[life.parent].first < workers[life.parent].second;
   }

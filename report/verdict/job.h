@@ -16,6 +16,7 @@ Length length_of(const Profile& profile, const std::vector<Cause>& causes);
 struct Life {
   size_t began = 0, ended = 0;  // places in the order of all the job's beginnings and endings
   std::optional<size_t> parent;
+  double calls = 0;
   bool is_worker = false;
   bool is_tool = false;                              // it ran no code of the user's, served nobody, and ended by itself
   bool has_own_code = false, may_be_driver = false;  // Python code that is not installed; only such as is, and no GPU
@@ -23,7 +24,7 @@ struct Life {
 
 // A process gives back all that it holds when it ends.
 struct Standing {
-  bool was_outlived = false;  // so what it built, as a compiler does, is gone when the job goes on
+  bool was_outlived = false;  // or was a lesser step; so what it built, as a compiler does, is gone when the job goes on
   bool only_drives = false;   // as nbconvert does, which collects its kernel's outputs
   bool is_replaced = false;   // a worker, which therefore never fills the memory
   bool is_most_of_job = false;

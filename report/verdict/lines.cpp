@@ -59,6 +59,7 @@ class LineJudge {
       }
     }
     for (auto& [loop, causes] : lesser) {
+      line_ = nullptr;
       if (layer_.is_host() && !leaking.contains(loop)) take_spread_leak(causes);
       for (Cause& cause : causes) grows(cause) ? add_leak(std::move(cause)) : add(std::move(cause));
     }
@@ -130,6 +131,7 @@ class LineJudge {
     }
     const bool is_steady = cause.trend.is_steady();
     Surroundings around = is_steady ? inquiry_.loops.survey(cause.loop, heaviest(group)) : Surroundings{};
+    around.is_users = around.is_users || is_thread_;  // threads are no result that a library builds
     if (!is_sized_) around.kept_share = cause.trend.grown() / std::max(1.0, around.calls.during);
     cause.reason = weigh(
         cause.trend, around,
@@ -179,7 +181,12 @@ class LineJudge {
                return profile_.origin(id).line() == origin.line() && sites_.acquires(id, trend.last) != 0;
              });
     };
-    Circumstances facts{.calls = static_cast<double>(acquires(cause.sites, trend.first, trend.last)),
+    // A sample stands for many calls.
+    double calls = 0;
+    for (const SiteId id : cause.sites)
+      calls += static_cast<double>(sites_.acquires(id, trend.first, trend.last)) *
+               std::max(1.0, static_cast<double>(sites_[id].calls) / std::max<double>(1, sites_.acquires(id)));
+    Circumstances facts{.calls = calls,
                         .is_exact = !layer_.is_host(),
                         .in_cell = origin.in_cell,
                         .repeats = repeats(cause),
@@ -286,11 +293,15 @@ class LineJudge {
     for (const SiteId id : whole.sites)
       if (sites_.acquires(id, trend.warm) != 0 || kP.enough * amount(id, trend.warm) <= trend.gain)
         callers[profile_.origin(id).has_culprit ? profile_.call_path(id) : 0].push_back(id);
+    const size_t middle = slot_between(whole.loop.course, trend.first, trend.last, 0.5);
     Group growing;
     for (const Group& caller : callers | std::views::values) {
       const Floor floor = floor_of(sites_.series(caller, is_sized_ ? Quantity::bytes : Quantity::objects), trend.last);
-      if (callers.size() == 1 || floor.before(trend.last) > floor.before(trend.warm) ||
-          floor.live() - floor.before(trend.warm) >= trend.gain / kP.enough)
+      // A large pile that was complete by the middle is a finding of its own.
+      const double size = is_sized_ ? floor.live() : 0;
+      const size_t from = size * kP.enough >= whole.grown ? std::max(middle, trend.warm) : trend.warm;
+      if (callers.size() == 1 || floor.before(trend.last) > floor.before(from) ||
+          floor.live() - floor.before(from) >= trend.gain / kP.enough)
         std::ranges::copy(caller, std::back_inserter(growing));
     }
     if (growing.empty() || growing.size() == whole.sites.size()) return whole;
@@ -308,7 +319,6 @@ class LineJudge {
     for (const Cause& cause : causes)
       if (may_be_part(cause)) std::ranges::copy(cause.sites, std::back_inserter(pool));
     if (pool.empty() || profile_.branches(pool, 0).size() < 2) return;
-    line_ = &pool;
     Cause leak = judge(pool);
     const bool is_tooth = leak.kind == Kind::accumulation && leak.trend.has_fallen;
     if ((leak.kind != Kind::leak && !is_tooth) || leak.trend.of_peaks || leak.trend.rises < 2 * kP.enough) return;
@@ -332,6 +342,7 @@ class LineJudge {
       Cause part = cause;
       part.sites = sites;
       if (parts.size() > 1) part = suppression ? measured(std::move(part)) : judge(sites);
+      if (parts.size() > 1) part.via = via_of(part);
       part.suppressed_by = suppression;
       add(std::move(part));
     }
@@ -340,7 +351,7 @@ class LineJudge {
   // The first caller that the leak's main stack shares with no harmless one.
   PlaceId via_of(const Cause& cause) const {
     const Origin& origin = profile_.origin(heaviest(cause.sites));
-    if (!origin.has_culprit) return 0;
+    if (!origin.has_culprit || line_ == nullptr) return 0;
     std::set<std::vector<PlaceId>> leaking;
     for (const SiteId id : cause.sites) leaking.insert(profile_.origin(id).path);
     size_t shared = 0;
@@ -365,7 +376,7 @@ class LineJudge {
   const Group all_;
   const bool is_thread_, is_sized_;
   mutable std::array<Series, 2> totals_;  // by Quantity, once they are needed
-  const Group* line_ = nullptr;           // the one that is being judged
+  const Group* line_ = nullptr;           // the one that is being judged, if it is one
 };
 
 }  // namespace

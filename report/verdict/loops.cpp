@@ -49,6 +49,10 @@ Loops::Loops(Profile& profile, bool for_alerts) : profile_(profile), for_alerts_
     const std::vector<const SourceLoop*> loops = around(loop.id);
     if (!loops.empty() && chosen.insert(loops[0]).second) main_loops_.push_back(loops[0]);
   }
+  for (size_t slot = 0; slot < profile.work.calls.slots(); ++slot) {
+    const auto runs = [slot](const SourceLoop* loop) { return loop->is_users && loop->first <= slot && slot <= loop->last; };
+    calls_in_loops_.add_slot(std::ranges::any_of(chosen, runs) ? profile.work.calls.over(slot, slot) : 0);
+  }
   std::ranges::stable_sort(main_loops_, std::greater(),
                            [](const SourceLoop* loop) { return loop->last - loop->first; });
 }
@@ -159,7 +163,10 @@ Surroundings Loops::survey_slots(size_t first, size_t last, bool in_cell) const 
   const double held = std::max(bytes_held_[last].last, bytes_held_[last - std::min<size_t>(last, 1)].last);
   found.kept_share =
       (held - (first == 0 ? bytes_held_[0].low : bytes_held_[first - 1].last)) / std::max(1.0, found.bytes.during);
-  found.workers_follow = profile_.last_fork >= last;
+  // A loop's end may be seen only some calls after it.
+  found.workers_follow = profile_.last_fork > first && work.calls.over(*profile_.last_fork + 1, last) <= found.calls.during / kP.spans;
+  // An interpreter's start and a model's set-up are no part of the job's work.
+  if (!profile_.loops.all().empty()) found.calls.before = calls_in_loops_.before[first];
 
   // A kernel is never quite idle, so only other cells follow a cell.
   std::set<uint64_t> code;
@@ -259,7 +266,7 @@ Iterations Loops::iterations(const Cause& cause) {
     if (const double count = steps->over(loop.course.first, loop.course.last); count >= kP.fewest_rises - 1)
       return {count, place};
   if (cause.is_metered) return {};
-  return {cause.trend.is_even && cause.trend.rises < kP.enough ? cause.trend.rises : exact_calls(cause), place};
+  return {cause.trend.bursts != 0 && (cause.trend.is_even || cause.trend.rises >= kP.enough) ? cause.trend.bursts : exact_calls(cause), place};
 }
 
 }  // namespace gpuleak

@@ -44,6 +44,7 @@ class Loops {
   const bool for_alerts_;
   std::vector<Active> active_;  // outside imports
   std::vector<const SourceLoop*> main_loops_;
+  Axis calls_in_loops_;  // of the user's
   Series bytes_held_;
   size_t last_slot_of_cells_ = 0;
   // Many piles share a loop, and each question costs a pass over the sites.

@@ -82,6 +82,7 @@ class MeterJudge {
     cause_.is_metered = true;
     cause_.pace = {trend.warm, trend.last, trend.floor.before(trend.last) - trend.floor.before(trend.warm)};
     cause_.grown = trend.is_steady() ? trend.gain : trend.grown();
+    if (trend.shape == Shape::rising) cause_.grown += trend.floor.live() - trend.floor.at(trend.last);
     cause_.live.bytes = static_cast<uint64_t>(cause_.grown);
     if (is_of_leak(cause_.reason)) cause_.iterations = inquiry_.loops.iterations(cause_);
   }

@@ -18,9 +18,27 @@ struct LoopPace {
   uint8_t slot;  // where this thread's loops were last kept
 };
 
+// The heap's sampler counts down to its next look anyway, so the same subtraction counts the program's calls.
+struct Countdown {
+  int64_t left, counted_from;
+
+  void restart(int64_t from) {
+    counted_from += from - left;
+    left = from;
+  }
+  int64_t passed() const { return counted_from - left; }
+  int64_t take(int64_t unit) {
+    const int64_t units = passed() / unit;
+    counted_from -= units * unit;
+    return units;
+  }
+};
+inline constexpr int64_t kUsualObjectBytes = 64;
+
 struct ThreadState {
-  uint32_t id;                             // ours, because pthread_t values are reused
-  uint32_t work, brief_pairs, host_calls;  // since its last event, as are the next four
+  Countdown heap_calls, object_bytes;  // of malloc and its kin; of an interpreter's small objects
+  uint32_t id;                         // ours, because pthread_t values are reused
+  uint32_t work, brief_pairs;          // since its last event, as are the next four
   uint32_t backward_passes, graph_replays, frames_presented;
   uint64_t brief_bytes;
   uint64_t all_work, next_pulse;  // in calls

@@ -89,6 +89,10 @@ def assert_found_exactly(outcome, marks):
         mark_at.get(place(error), place(error)): (error["resource"], error["call"].removesuffix("_ptsz"), error["live"])
         for error in errors
     }
+    # What a context costs is known only from the meter.
+    for resource, _, live in found.values():
+        if resource == "context":
+            live["bytes"] = None
     assert found == {
         mark: (resource, call, {"objects": STEPS, "bytes": size and STEPS * size})
         for mark, (resource, call, size) in LEAKS.items()

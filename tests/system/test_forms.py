@@ -69,7 +69,7 @@ def test_the_page_is_self_contained_and_names_stay_text(ticket):
 def test_markdown_keeps_names_in_fences_or_escaped(ticket):
     outside = ticket[1]["markdown"].split("````")[::2]
     assert not any("<img" in part for part in outside)
-    assert "Rose in" in ticket[1]["markdown"]
+    assert "Rose steadily" in ticket[1]["markdown"]
     assert ticket[1]["summary"].strip() == ticket[1]["markdown"].strip()
 
 

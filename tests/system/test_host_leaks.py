@@ -101,10 +101,10 @@ def test_a_buffer_that_is_still_being_first_touched_is_bounded(gpuleak):
     assert len(outcome.findings(kind="bounded", resource="resident_memory")) == 1
 
 
-def test_a_creeping_log_is_a_note(gpuleak):
+def test_a_creeping_log_is_a_warning(gpuleak):
     outcome = gpuleak.run(*command("creeping_log.py"))
     outcome.assert_clean()
-    assert mark_in("host/creeping_log.py") in [place(note["culprit"]) for note in outcome.findings(severity="note")]
+    assert mark_in("host/creeping_log.py") in [place(creep["culprit"]) for creep in outcome.findings(kind="creep")]
 
 
 def test_no_host_leaves_it_out(gpuleak):

@@ -29,8 +29,6 @@ def line_of(script, text):
 @pytest.mark.parametrize("pace", ["none", "even", "slower", "lumpy"])
 @pytest.mark.parametrize(("case", "where"), CASES)
 def test_each_shape_at_each_pace(gpuleak, case, where, pace):
-    if (case, pace) == ("lost", "slower"):
-        pace = "lumpy"  # its 2,000 waits would take 40 s
     outcome = gpuleak.run(sys.executable, SHAPES, case, where, env={**SIMULATED, "PACE": pace})
     if case in HEALTHY:
         return outcome.assert_clean()
@@ -47,7 +45,7 @@ def test_a_known_leak_of_threads_hides_no_resident_growth(gpuleak, way):
 
 def test_an_unchanged_program_passes_its_own_baseline(gpuleak):
     first = python(gpuleak, "rows.py")
-    loop = first.only_error()["loop"]
+    loop = first.findings(severity="error")[0]["loop"]
     assert (place(loop["frame"]), loop["iterations"], loop["planned"]) == (line_of("rows.py", "range(300)"), 300, 300)
     (gpuleak.folder / "baseline.json").write_text(json.dumps(first.report))
     for seed in range(1, 4):

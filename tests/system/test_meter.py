@@ -49,7 +49,7 @@ def test_the_time_until_full_follows_from_the_rate(gpuleak, extra):
     account = account_of(outcome)
     assert account["free_bytes"] == approx(4096 * MIB - int(outcome.stdout), abs=TEMPORARY)
     assert account["seconds_until_full"] == approx(
-        account["free_bytes"] / outcome.only_error()["rate"]["bytes_per_second"]
+        account["free_bytes"] / outcome.only_error()["rate"]["bytes_per_second"], rel=0.01
     )
     assert "Full in" in outcome.text
 

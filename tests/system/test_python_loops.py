@@ -15,11 +15,11 @@ READ_FROM_ITERATORS = {
     "over_slice": ROUNDS,
     "over_wrapper": ROUNDS,
     "over_loader": None,
-    "in_epochs": ROUNDS // 4,
+    "in_epochs": ROUNDS,
     "around_inner_loop": ROUNDS,
     "broken_off": 10**6,
     "interrupted": 2 * ROUNDS,
-    "in_coroutines": ROUNDS // 2,
+    "in_coroutines": None,
     "in_thread": ROUNDS,
     "after_fork": 1000 + ROUNDS,
 }

@@ -200,13 +200,12 @@ def test_trickling_clients_neither_keep_a_scrape_out_nor_take_the_descriptors(gp
         wait_until(lambda: metrics(port)['gpuleak_verdict{verdict="leak"}'])
 
 
-def test_a_client_that_never_ends_its_request_is_dropped(gpuleak, tmp_path):
-    variables, advance = own_clock(gpuleak)
+def test_a_client_that_never_ends_its_request_is_dropped(tmp_path):
     with (
-        background(tmp_path, "gpuleak watch . -n 0.1 --listen 0", **variables) as watch,
+        background(tmp_path, "gpuleak watch . -n 0.1 --listen 0") as watch,
         trickler(port_of(watch)) as client,
     ):
-        wait_until(lambda: advance(1) or is_dropped(client))
+        wait_until(lambda: is_dropped(client))
 
 
 @pytest.mark.parametrize("address", ["", "http", "70000", "localhost:", "80 80"])

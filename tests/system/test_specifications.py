@@ -73,7 +73,9 @@ def test_a_valid_program_is_clean(gpuleak, program, case):
     outcome = run(gpuleak, program, case)
     outcome.assert_clean()
     warnings = [warning["kind"] for warning in outcome.findings(severity="warning")]
-    assert warnings == (["misuse"] if case == "ok_error_with_no_context" else [])
+    assert warnings == (
+        ["misuse"] if case == "ok_error_with_no_context" else ["accumulation"] if "queue_drained" in case else []
+    )
 
 
 def test_a_registration_shows_the_deleted_buffers_that_it_keeps(gpuleak):

@@ -54,7 +54,7 @@ int main(int count, char** arguments) {
   for (int step = 0; step < kSteps; ++step, usleep(5000)) {
     if (is("pool") || (is("lazy_pool") && step >= kPoolSize)) continue;
     (strncmp(way, "c11", 3) == 0 ? start_c11 : start_posix)();
-    // The tests' clock does not wait in a sleep, so on a busy machine threads that are about to end would pile up.
+    // On a busy machine threads that are about to end would pile up.
     while (!lasts() && task_links() > alone) sched_yield();
   }
 }

@@ -9,4 +9,4 @@ kept = []
 def plant_leak():
     for _ in range(60):
         kept.append(mmap.mmap(-1, 1 << 20))  # culprit
-        time.sleep(0.1)
+        time.sleep(0.002)
