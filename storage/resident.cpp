@@ -32,6 +32,14 @@ uint64_t count_descriptors(int pid) {
   return count - (has_counted_folder ? 1 : 0);
 }
 
+// The tenth field of `stat`. The second is a name in brackets, which may hold anything.
+uint64_t minor_faults(std::string_view stat) {
+  constexpr int kSpacesAfterName = 8;
+  size_t at = stat.rfind(')');
+  for (int space = 0; space < kSpacesAfterName && at != stat.npos; ++space) at = stat.find(' ', at + 1);
+  return at == stat.npos ? 0 : std::strtoull(&stat[at], nullptr, 10);
+}
+
 }  // namespace
 
 bool read_stored(std::span<const std::byte> bytes, MemoryReading& reading) {
@@ -54,6 +62,8 @@ MemoryReading read_memory(int pid, bool is_forked) {
   if (!is_forked) return reading;
   file.read(pid, "smaps_rollup");
   reading.inherited = bytes_of("\nShared_Dirty:");
+  file.read(pid, "stat");
+  reading.faults = minor_faults(file.text());
   return reading;
 }
 

@@ -16,9 +16,10 @@ struct MemoryReading {
   uint64_t reserved = 0;     // writable private address space, touched or not
   uint64_t inherited = 0;    // dirty pages that another process maps too; counted only in a forked process
   uint64_t descriptors = 0;  // that are open; 0 if not known
+  uint64_t faults = 0;       // minor page faults so far, of a forked process; 0 if not known
 };
 
-// Formats 1 and 2 have no count of descriptors.
+// Formats 1 and 2 end before the descriptors.
 inline constexpr size_t kShortReading = offsetof(MemoryReading, descriptors);
 
 // From a stored reading of either length. False if it is too short.

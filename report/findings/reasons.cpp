@@ -31,6 +31,7 @@ constexpr Words kWords[] = {
     {"imports", "Imports made it."},
     {"retired", "It came from a great many stacks, and was all released."},
     {"first_touch", "{0}, within memory that was already allocated."},
+    {"parent_wrote", "{0}, as its parent wrote to pages that they shared. It ends with what was inherited."},
     {"slack", "{0}. It is free room in the heap, in proportion to what the heap holds."},
     {"records", "It steps up only when a request sets a record."},
     {"maybe_neighbour", "{0}. Another job may be the cause."},

@@ -26,6 +26,7 @@ enum class Reason {
   imports,
   retired,
   first_touch,
+  parent_wrote,  // to pages that it shared with this process
   slack,  // of the heap, and small beside what is in it
   records,
   maybe_neighbour,

@@ -29,6 +29,18 @@ std::vector<double> bytes_by_requests(const Sites& sites, const Group& held) {
   return bytes;
 }
 
+// A loop is looked at only now and then, and what it did since the last look is spread over the slots between.
+std::vector<double> users_iterations(const SourceLoops& loops, size_t slots) {
+  std::vector<double> most(slots);
+  for (const SourceLoop& loop : loops.all()) {
+    if (!loop.is_users || !loop.is_exact) continue;
+    for (size_t from = loop.first, slot = from; slot <= loop.last; ++slot)
+      if (const double each = loop.rounds.over(slot, slot) / static_cast<double>(slot + 1 - from); each > 0)
+        for (; from <= slot; ++from) most[from] = std::max(most[from], each);
+  }
+  return most;
+}
+
 }  // namespace
 
 Work::Work(const Sites& sites, const SourceLoops& loops, const Group& held, const Group& imports, size_t shutdown) {
@@ -36,6 +48,7 @@ Work::Work(const Sites& sites, const SourceLoops& loops, const Group& held, cons
   const Series objects = sites.series(held, Quantity::objects), imported = sites.series(imports, Quantity::objects);
   const std::vector<double> requested = bytes_by_requests(sites, held);
   const size_t end = std::min(shutdown, teardown_slot(slots, objects));
+  const std::vector<double> rounds = users_iterations(loops, slots.size());
   bool is_importing = false;
   for (size_t slot = 0; slot < slots.size(); ++slot) {
     const Counts& counts = slots[slot].counts;
@@ -46,9 +59,7 @@ Work::Work(const Sites& sites, const SourceLoops& loops, const Group& held, cons
     const auto of = [&](Count count) {
       return slot >= end || is_importing ? 0 : static_cast<double>(counts.of(count));
     };
-    double iterations = 0;
-    for (const SourceLoop& loop : loops.all())
-      if (loop.is_users && loop.is_exact && slot < end) iterations = std::max(iterations, loop.rounds.over(slot, slot));
+    const double iterations = slot < end ? rounds[slot] : 0;
     device_calls.add_slot(iterations + of(Count::ticks));
     calls.add_slot(iterations + of(Count::ticks) + std::max(of(Count::host_ticks), of(Count::host_calls)));
     bytes.add_slot(counts.of(Count::bytes) != 0 || slot >= end || is_importing ? of(Count::bytes) : requested[slot]);

@@ -6,6 +6,7 @@ namespace {
 
 constexpr const Parameters& kP = kParameters;
 constexpr double kLeastRise = 6 * Parameters::kMiB;  // after any warm-up
+constexpr double kPage = 4096;
 
 // The most host memory that one leaked object is taken to bring with it: a thread's stack, or a driver's own records.
 double allowance_for(const Cause& leak) {
@@ -29,6 +30,11 @@ class ResidentJudge {
     if (!cause || !is_error(*cause) ||
         cause->trend.rises < (profile_.trace.ledger->totals().exited != 0 ? 2 : 1) * kP.enough)
       return;
+    // A page also stops being shared when the parent writes to it. Only a write of its own costs this process a fault.
+    const uint64_t before = profile_.host_readings[cause->trend.warm].memory.faults,
+                   after = profile_.host_readings[cause->trend.last].memory.faults;
+    if (after != 0 && static_cast<double>(after - before) * kPage * kP.enough < cause->pace.bytes)
+      std::tie(cause->kind, cause->reason) = std::pair(Kind::bounded, Reason::parent_wrote);
     cause->final_bytes = cause->grown + static_cast<double>(profile_.host_readings[cause->trend.last].memory.inherited);
     inquiry_.causes.push_back(std::move(*cause));
   }
@@ -96,6 +102,7 @@ class ResidentJudge {
       cause->label.resource = "heap";
       const Cause* line = line_that_grows();
       if (const SiteId site = line != nullptr ? line->site() : largest_recurring_request(*cause)) cause->sites = {site};
+      if (is_material) include_pins(*cause);
     } else if (2 * (share(resident_.reserved) - traced) < rest) {
       std::tie(cause->kind, cause->reason) = std::pair(Kind::bounded, Reason::first_touch);
     }
@@ -132,6 +139,16 @@ class ResidentJudge {
       other.is_repeat = true;
       cause.included.push_back(std::exchange(other, {}));
     }
+    std::erase_if(inquiry_.causes, [](const Cause& other) { return other.sites.empty() && !other.is_metered; });
+  }
+
+  // The few small blocks that last are what keeps the holes apart.
+  void include_pins(Cause& holes) {
+    for (Cause& other : inquiry_.causes)
+      if (other.label.resource == "heap" && !other.is_metered && !other.suppressed_by &&
+          (other.kind == Kind::leak || other.kind == Kind::creep) && other.grown < kP.large)
+        include(holes, std::exchange(other, {}));
+    holes.live.objects.reset();
     std::erase_if(inquiry_.causes, [](const Cause& other) { return other.sites.empty() && !other.is_metered; });
   }
 

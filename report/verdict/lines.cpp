@@ -130,7 +130,7 @@ class LineJudge {
       return measured(std::move(cause));
     }
     const bool is_steady = cause.trend.is_steady();
-    Surroundings around = is_steady ? inquiry_.loops.survey(cause.loop, heaviest(group)) : Surroundings{};
+    Surroundings around = is_steady ? inquiry_.loops.survey(cause.loop, heaviest(group), by_host_calls) : Surroundings{};
     around.is_users = around.is_users || is_thread_;  // threads are no result that a library builds
     if (!is_sized_) around.kept_share = cause.trend.grown() / std::max(1.0, around.calls.during);
     cause.reason = weigh(
@@ -289,12 +289,18 @@ class LineJudge {
       const Level level = sites_.before(id, slot);
       return static_cast<double>(layer_.is_host() ? level.bytes : level.objects);
     };
+    // An interpreter that warms up reaches the same line by a new native stack.
+    const auto recurred = [&](SiteId id) {
+      const SourceLoop* loop = whole.loop.observed;
+      return loop != nullptr && sites_.acquires(id, loop->rounds.slot_at(loop->rounds.before[trend.first + 1] + kP.fewest_rises)) != 0;
+    };
     std::map<size_t, Group> callers;
     for (const SiteId id : whole.sites)
-      if (sites_.acquires(id, trend.warm) != 0 || kP.enough * amount(id, trend.warm) <= trend.gain)
+      if (sites_.acquires(id, trend.warm) != 0 || kP.enough * amount(id, trend.warm) <= trend.gain || recurred(id))
         callers[profile_.origin(id).has_culprit ? profile_.call_path(id) : 0].push_back(id);
     const size_t middle = slot_between(whole.loop.course, trend.first, trend.last, 0.5);
-    Group growing;
+    Group growing, early;
+    double early_bytes = 0;
     for (const Group& caller : callers | std::views::values) {
       const Floor floor = floor_of(sites_.series(caller, is_sized_ ? Quantity::bytes : Quantity::objects), trend.last);
       // A large pile that was complete by the middle is a finding of its own.
@@ -303,7 +309,13 @@ class LineJudge {
       if (callers.size() == 1 || floor.before(trend.last) > floor.before(from) ||
           floor.live() - floor.before(from) >= trend.gain / kP.enough)
         std::ranges::copy(caller, std::back_inserter(growing));
+      else if (sites_.before(caller[0], trend.last).bytes != 0) {
+        std::ranges::copy(caller, std::back_inserter(early));
+        early_bytes += size;
+      }
     }
+    // The heap is sampled, so a caller's few samples may all have come early.
+    if (layer_.is_host() && early_bytes * kP.enough < whole.grown) std::ranges::copy(early, std::back_inserter(growing));
     if (growing.empty() || growing.size() == whole.sites.size()) return whole;
     Cause part = judge(growing);
     return part.kind == whole.kind || (part.trend.is_steady() && !repeats(part)) ? part : whole;

@@ -140,8 +140,14 @@ PileLoop Loops::choose(SiteId id, const Floor& floor, bool is_host) {
     if (loop->rounds.over(first + 1, last) >= kP.fewest_rises - 1 && loop->rounds.over(next + 1, last) >= 1)
       return of_observed(*loop, is_host);
   }
-  if (!loops.empty()) return of_observed(*loops[0], is_host);
+  // What came within one iteration is set-up if others followed. In the latest, it may be a native loop's leak.
   const auto [first, last] = rises_in(0, profile_.shutdown - 1);
+  for (const SourceLoop* loop : loops)
+    if (loop->rounds.after(last) >= kP.fewest_rises - 1 || !loop->is_exact) {
+      PileLoop whole = of_observed(*loop, is_host);
+      if (loop->is_exact) whole.course.axis = &loop->rounds;
+      return whole;
+    }
   PileLoop loop = infer(first, last, is_host);
   // A cache that is full goes on acquiring.
   if (profile_.sites.acquires(id, loop.course.last + 1, floor.levels.size() - 1) >= kP.fewest_rises)
@@ -149,12 +155,12 @@ PileLoop Loops::choose(SiteId id, const Floor& floor, bool is_host) {
   return loop;
 }
 
-Surroundings Loops::survey_slots(size_t first, size_t last, bool in_cell) const {
+Surroundings Loops::survey_slots(size_t first, size_t last, bool in_cell, bool is_host) const {
   const Work& work = profile_.work;
   const auto shares_of = [&](const Axis& axis) {
     return Shares{axis.before[first], axis.over(first, last), axis.after(last)};
   };
-  Surroundings found{.calls = shares_of(work.calls), .bytes = shares_of(work.bytes)};
+  Surroundings found{.calls = shares_of(profile_.calls_for(is_host)), .bytes = shares_of(work.bytes)};
   for (const Axis* axis : {&work.marks, &work.backward_passes, &work.graph_replays, &work.frames}) {
     found.work.push_back(shares_of(*axis));
     found.has_steps = found.has_steps || found.work.back().during >= kP.enough;
@@ -164,18 +170,18 @@ Surroundings Loops::survey_slots(size_t first, size_t last, bool in_cell) const 
   found.kept_share =
       (held - (first == 0 ? bytes_held_[0].low : bytes_held_[first - 1].last)) / std::max(1.0, found.bytes.during);
   // A loop's end may be seen only some calls after it.
-  found.workers_follow = profile_.last_fork > first && work.calls.over(*profile_.last_fork + 1, last) <= found.calls.during / kP.spans;
+  found.workers_follow = profile_.last_fork > first && work.calls.over(*profile_.last_fork + 1, last) <= work.calls.over(first, last) / kP.spans;
   // An interpreter's start and a model's set-up are no part of the job's work.
-  if (!profile_.loops.all().empty()) found.calls.before = calls_in_loops_.before[first];
+  if (!profile_.loops.all().empty()) found.calls.before = std::min(found.calls.before, calls_in_loops_.before[first]);
 
-  // A kernel is never quite idle, so only other cells follow a cell.
+  // A kernel is never quite idle, so only other cells' loops follow a cell. What is loaded onto a GPU is used there.
   std::set<uint64_t> code;
   std::map<uint64_t, double> later;
   for (const Active& site : active_) {
     const Origin& origin = profile_.origin(site.id);
     if (site.first < last && site.last >= first && profile_.sites.acquires(site.id, first, last - 1) != 0)
       code.insert(origin.code);
-    if (site.last > last && (origin.in_cell || !in_cell))
+    if (site.last > last && (is_host || !site.is_host) && (!in_cell || (origin.in_cell && (!site.is_host || main_loops_.empty()))))
       later[origin.code] += static_cast<double>(profile_.sites.acquires(site.id, last + 1, site.last));
   }
   double same = 0, all = 0;
@@ -191,10 +197,10 @@ Surroundings Loops::survey_slots(size_t first, size_t last, bool in_cell) const 
   return found;
 }
 
-Surroundings Loops::survey(const PileLoop& loop, SiteId site) {
+Surroundings Loops::survey(const PileLoop& loop, SiteId site, bool is_host) {
   const Origin& origin = profile_.origin(site);
-  const auto [entry, is_new] = surveys_.try_emplace({loop.course.first, loop.course.last, origin.in_cell});
-  if (is_new) entry->second = survey_slots(loop.course.first, loop.course.last, origin.in_cell);
+  const auto [entry, is_new] = surveys_.try_emplace({loop.course.first, loop.course.last, origin.in_cell, is_host});
+  if (is_new) entry->second = survey_slots(loop.course.first, loop.course.last, origin.in_cell, is_host);
   Surroundings found = entry->second;
   const SourceLoop* observed = loop.observed;
   const bool has_exited =

@@ -24,7 +24,7 @@ class Loops {
   PileLoop choose(SiteId id, const Floor& floor, bool is_host);
 
   // `site` is the pile's main one, or 0 for a meter's.
-  Surroundings survey(const PileLoop& loop, SiteId site);
+  Surroundings survey(const PileLoop& loop, SiteId site, bool is_host);
   Iterations iterations(const Cause& cause);
 
   size_t last_slot_of_cells() const { return last_slot_of_cells_; }
@@ -36,7 +36,7 @@ class Loops {
     bool is_host, gives_back;
   };
 
-  Surroundings survey_slots(size_t first, size_t last, bool in_cell) const;
+  Surroundings survey_slots(size_t first, size_t last, bool in_cell, bool is_host) const;
   double exact_calls(const Cause& cause) const;
   PlaceId outliving_frame(const Origin& origin, size_t first_slot);
 
@@ -49,7 +49,7 @@ class Loops {
   size_t last_slot_of_cells_ = 0;
   // Many piles share a loop, and each question costs a pass over the sites.
   std::map<std::tuple<size_t, size_t, bool>, PileLoop> inferred_;
-  std::map<std::tuple<size_t, size_t, bool>, Surroundings> surveys_;
+  std::map<std::tuple<size_t, size_t, bool, bool>, Surroundings> surveys_;
   std::map<std::pair<std::string, std::string>, size_t> first_line_done_;  // by file and function, the slot
 };
 

@@ -68,11 +68,9 @@ void measure(Cause& cause, Profile& profile, bool is_sized) {
   cause.pace = {trend.warm, trend.last};
   const auto fill = [&](const Series& series, auto& live, auto& gained, bool of_requests) {
     const Course& course = cause.loop.course;
-    // A GL object gets its storage in the slot after its name.
-    const size_t last = course.axis == nullptr || trend.has_fallen ? trend.last
-                        : course.last + 1 < profile.shutdown && series[course.last + 1].low >= series[course.last].last
-                            ? course.last + 1
-                            : course.last;
+    // A GL object gets its storage after its name.
+    size_t last = course.axis == nullptr || trend.has_fallen ? trend.last : course.last;
+    while (trend.shape == Shape::rising && last + 1 < profile.shutdown && series[last + 1].low >= series[last].last) ++last;
     const Floor floor = floor_of(trend.of_peaks ? peaks_of(series, course, of_requests) : series, last);
     live = static_cast<uint64_t>(is_level ? series[slot].last : floor.live());
     if (trend.is_steady()) gained = floor.before(trend.last) - floor.before(trend.warm);

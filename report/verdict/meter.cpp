@@ -55,7 +55,7 @@ class MeterJudge {
     const Course course{&axis, slot_at(loop.course.first), std::min(slot_at(loop.course.last + 1), levels.size()) - 1};
     if (course.first >= course.last) return;
     Trend trend = trend_of(levels, course);
-    const Surroundings around = trend.is_steady() ? inquiry_.loops.survey(loop, 0) : Surroundings{};
+    const Surroundings around = trend.is_steady() ? inquiry_.loops.survey(loop, 0, cause_.is_host()) : Surroundings{};
     take(std::move(trend), loop, around);
   }
 

@@ -49,11 +49,11 @@ main()
 """)
     outcome = gpuleak.run(sys.executable, gpuleak.folder / "train.py", env=FIXED_SAMPLER)
     error = outcome.only_error()
-    assert (error["culprit"]["line"], error["loop"]["frame"]["line"]) == (6, 10)
+    assert (error["culprit"]["line"], error["loop"]["frame"]["line"]) == (6, 9)
     assert error["loop"]["iterations"] == approx(400, rel=0.03)
     assert error["loop"]["bytes_per_iteration"] == approx((1 << 19) / 5, rel=0.03)
     assert error["rate"]["bytes_per_step"] is None
-    assert "KiB each time round train.py:10" in outcome.stderr.splitlines()[0]
+    assert "KiB each time round train.py:9" in outcome.stderr.splitlines()[0]
 
 
 def test_two_functions_small_objects_are_two_findings(gpuleak):

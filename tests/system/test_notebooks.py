@@ -107,7 +107,7 @@ get_ipython().getoutput = leak"""
         for one in [SET_UP, define, cell]:
             run(one)
         outcome = gpuleak.report(traces, "-v")
-    assert outcome.only_error()["culprit"]["source"] == shown
+    assert outcome.findings(kind="accumulation")[0]["culprit"]["source"] == shown
     assert "FAKE" not in outcome.stdout + json.dumps(outcome.report)
 
 

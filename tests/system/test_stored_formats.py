@@ -29,8 +29,8 @@ def is_within(old, new):
 
 
 def about(live):
-    """A later model may end the judged stretch an iteration earlier or later."""
-    return {unit: live[unit] and pytest.approx(live[unit], rel=0.02) for unit in ("objects", "bytes")}
+    """A later model may end the judged stretch an iteration later, or add a small part to a finding."""
+    return {unit: live[unit] and pytest.approx(live[unit], rel=0.08) for unit in ("objects", "bytes")}
 
 
 def stored_report():

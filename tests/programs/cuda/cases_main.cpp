@@ -56,6 +56,7 @@ int main(int count, char** values) {
   };
   for (int step = 0; step < kSteps; ++step) {
     for (const Case acquire : chosen) owed.push_back(acquire());
+    ok(cu.cuCtxSynchronize());
     std::this_thread::sleep_for(std::chrono::milliseconds(4));
     if (mode == "fixed") release_all();
   }

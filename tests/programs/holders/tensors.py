@@ -62,7 +62,7 @@ def main():
             total = total + (loss if leak else loss.item())
         elif case == "view":
             first = batch()[0]
-            features.append(first if leak else first.clone())  # adds to features
+            features.append(first if leak else first.cpu().clone())  # adds to features
         elif case == "hooks":
             explainer = Explainer(layer)
             if not leak:
