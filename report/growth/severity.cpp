@@ -35,7 +35,9 @@ Reason purpose_of(const Surroundings& loop, const Circumstances& pile) {
   const Shares* work = most_telling(loop);
   // Each cell is a program of its own, and what other cells do later takes nothing from its leak.
   if (pile.in_cell && !keeps_most && !pile.was_released) return Reason::ended_with_loop;
-  if (work_follows(loop, keeps_most) || (keeps_most && !loop.is_users && !loop.has_steps)) return Reason::load;
+  // A library's loop that takes no steps builds a result, or sets up what follows.
+  const bool serves_user = !loop.is_users && !loop.has_steps && (keeps_most || (loop.has_sequel && loop.calls.after > loop.calls.during));
+  if (serves_user || work_follows(loop, keeps_most)) return Reason::load;
   if (work != nullptr && share_of(*work) < kP.least_work && share_of(loop.calls) < kP.main_work) return Reason::errand;
   if (pile.was_released && share_of(work != nullptr ? *work : loop.calls) < kP.main_work) return Reason::released;
   return loop.is_over ? Reason::loop_is_over : Reason::ended_with_loop;

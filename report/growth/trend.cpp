@@ -29,7 +29,8 @@ class Rises {
     is_even = count_from(0) >= kP.fewest_rises && count_from(0) < kHalf && has_even_lumps();
     if (is_even) return;
     // Nothing has had the time to take back what the last span acquired.
-    gains_[kSpans - 1] = std::min(gains_[kSpans - 1], *std::max_element(&gains_[1], &gains_[kSpans - 1]));
+    const double usual = count_from(0) < kP.enough ? *std::max_element(&gains_[1], &gains_[kSpans - 1]) : gains_[kSpans - 2];
+    gains_[kSpans - 1] = std::min(gains_[kSpans - 1], usual);
     find_spans();
     is_even = count_from(0) >= kP.fewest_rises && count_from(0) < kHalf && has_even_lumps();
   }
@@ -50,7 +51,9 @@ class Rises {
   // Its later half gained clearly less than its earlier, and not just because of a warm-up.
   bool has_slowed() const {
     const double early = gain(1, kHalf), late = gain(kHalf, kSpans);
-    if (late >= kP.pace * early || early - late <= kP.sigmas * error(kSpans, kEighth)) return false;
+    // A cache fills fastest in its first span. That span also has any set-up, so it counts for no more than the rest.
+    const double first = std::min(gains_[0], early);
+    if (late >= kP.pace * early || first + early - late <= kP.sigmas * error(kSpans, kEighth)) return false;
     const double warm_pace = gain(kEighth, kHalf) / (kHalf - kEighth);
     return count_from(kHalf) < kP.enough ||
            (late - error(kHalf, kHalf) < kP.pace * warm_pace * kHalf && !ends_straight());
@@ -129,7 +132,7 @@ bool wanders(const Series& series, const Trend& trend, Course& course) {
   if (course.axis->before[trend.first] - course.axis->before[0] > course.axis->over(trend.first, course.last))
     for (size_t slot = 0; slot < trend.first; ++slot)
       if (kP.evenness * (series[slot].high - floor.at(slot)) > trend.grown()) return true;
-  if (kP.enough * deepest <= trend.gain) return false;
+  if (2 * kP.fewest_rises * deepest <= trend.gain) return false;
 
   std::vector<std::pair<double, size_t>> troughs;
   double high = -HUGE_VAL;
@@ -141,7 +144,7 @@ bool wanders(const Series& series, const Trend& trend, Course& course) {
     }
     high = std::max(high, low);
   }
-  if (std::ssize(troughs) < 2 * kP.fewest_rises - 1 || troughs.back().second <= course.first ||
+  if (std::ssize(troughs) < kP.enough - 1 || troughs.back().second <= course.first ||
       std::ranges::adjacent_find(troughs, std::greater_equal(), &std::pair<double, size_t>::first) != troughs.end())
     return true;
   course.last = troughs.back().second;
@@ -196,7 +199,8 @@ Trend trend_of_floor(const Series& series, const Course& whole) {
   if (const size_t onset = after_long_pause(trend.floor, whole, trend.first); onset != 0) {
     Trend late = trend;
     find_shape(late, {whole.axis, onset, whole.last});
-    if (late.shape == Shape::rising && late.rises >= kP.enough + kP.fewest_rises) trend = std::move(late);
+    if (Course course = whole; late.shape == Shape::rising && late.rises >= kP.enough + kP.fewest_rises && !wanders(series, late, course))
+      trend = std::move(late);
   }
   // What is not rising may have risen steadily until it stopped.
   if (trend.shape == Shape::stepped && trend.rises >= kP.fewest_rises - 1) {

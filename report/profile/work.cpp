@@ -1,5 +1,7 @@
 #include "report/profile/work.h"
 
+#include <cmath>
+
 namespace gpuleak {
 namespace {
 
@@ -29,15 +31,13 @@ std::vector<double> bytes_by_requests(const Sites& sites, const Group& held) {
   return bytes;
 }
 
-// A loop is looked at only now and then, and what it did since the last look is spread over the slots between.
+// A loop that is seldom looked at has its iterations in a few slots, and those must not bend the axis.
 std::vector<double> users_iterations(const SourceLoops& loops, size_t slots) {
+  constexpr double kParts = 64;
   std::vector<double> most(slots);
-  for (const SourceLoop& loop : loops.all()) {
-    if (!loop.is_users || !loop.is_exact) continue;
-    for (size_t from = loop.first, slot = from; slot <= loop.last; ++slot)
-      if (const double each = loop.rounds.over(slot, slot) / static_cast<double>(slot + 1 - from); each > 0)
-        for (; from <= slot; ++from) most[from] = std::max(most[from], each);
-  }
+  for (const SourceLoop& loop : loops.all())
+    for (size_t slot = loop.first; loop.is_users && loop.is_exact && slot <= loop.last; ++slot)
+      most[slot] = std::max(most[slot], std::min(loop.rounds.over(slot, slot), std::ceil(loop.rounds.total() / kParts)));
   return most;
 }
 

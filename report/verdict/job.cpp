@@ -8,8 +8,7 @@ Length length_of(const Profile& profile, const std::vector<Cause>& causes) {
   for (SiteId id = 1; id <= profile.sites.count(); ++id)
     if (const Site& site = profile.sites[id];
         traits(site.key.resource).domain != Domain::host && site.calls > site.live.objects)
-      repeats =
-          std::max(repeats, static_cast<double>(std::min(site.calls - site.live.objects, profile.sites.acquires(id))));
+      repeats += static_cast<double>(std::min(site.calls - site.live.objects, profile.sites.acquires(id)));
   const auto went_round = [](const SourceLoop& loop) {
     return loop.is_users && loop.rounds.total() >= kParameters.long_enough;
   };

@@ -131,7 +131,8 @@ class LineJudge {
     }
     const bool is_steady = cause.trend.is_steady();
     Surroundings around = is_steady ? inquiry_.loops.survey(cause.loop, heaviest(group), by_host_calls) : Surroundings{};
-    around.is_users = around.is_users || is_thread_;  // threads are no result that a library builds
+    // Python's own `threading` starts a thread for whoever calls it.
+    if (is_thread_ && cause.loop.observed == nullptr && profile_.origin(heaviest(group)).package.empty()) around.is_users = true;
     if (!is_sized_) around.kept_share = cause.trend.grown() / std::max(1.0, around.calls.during);
     cause.reason = weigh(
         cause.trend, around,
@@ -210,7 +211,9 @@ class LineJudge {
     for (const SiteId id : cause.sites) {
       const Origin& origin = profile_.origin(id);
       const size_t depth = origin.has_culprit ? SIZE_MAX : origin.has_python ? 1 : kP.fewest_rises;
-      callers[hash_bytes(origin.path.data(), std::min(origin.path.size(), depth) * sizeof(PlaceId))].push_back(id);
+      // CUDA loads each kernel's code at its first launch, so code leaks only from a stack that comes back.
+      const bool is_code = layer_.key.resource == Resource::module || layer_.key.resource == Resource::library;
+      callers[is_code ? id : hash_bytes(origin.path.data(), std::min(origin.path.size(), depth) * sizeof(PlaceId))].push_back(id);
     }
     if (callers.size() == 1) return true;
     ptrdiff_t balance = 0;

@@ -199,6 +199,7 @@ Surroundings Loops::survey_slots(size_t first, size_t last, bool in_cell, bool i
 
 Surroundings Loops::survey(const PileLoop& loop, SiteId site, bool is_host) {
   const Origin& origin = profile_.origin(site);
+  is_host = is_host || !loop.is_evident;  // what is no loop is a set-up for any work
   const auto [entry, is_new] = surveys_.try_emplace({loop.course.first, loop.course.last, origin.in_cell, is_host});
   if (is_new) entry->second = survey_slots(loop.course.first, loop.course.last, origin.in_cell, is_host);
   Surroundings found = entry->second;

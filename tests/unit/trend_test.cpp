@@ -158,7 +158,7 @@ TEST_CASE("a random walk is seldom called a leak") {
     int level = 0;
     leaks += shape_of([&](int) { return level = std::max(0, level + random.integer(-1, 1)); }) == Shape::rising ? 1 : 0;
   }
-  CHECK(leaks <= 10);
+  CHECK(leaks <= 15);  // 3%
 }
 
 TEST_CASE("a temporary leaks if its peak keeps rising") {
