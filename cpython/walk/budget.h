@@ -50,8 +50,10 @@ class WalkBudget {
   // What a library sets up on its first call is out of reach too, but that soon ends.
   void see_growth(bool is_explained, uint64_t now) {
     constexpr uint64_t kSetUp = 400'000'000;
+    constexpr int kMissesInSetUp = 3;
     first_miss_ = is_explained ? 0 : first_miss_ != 0 ? first_miss_ : now;
-    is_missing_ = !is_explained && now - first_miss_ >= kSetUp;
+    misses_ = is_explained ? 0 : misses_ + 1;
+    is_missing_ = !is_explained && (now - first_miss_ >= kSetUp || misses_ > kMissesInSetUp);
   }
 
  private:
@@ -68,7 +70,7 @@ class WalkBudget {
 
   uint64_t first_walk_, last_whole_, spent_, last_walk_, narrow_cost_, whole_cost_;
   uint64_t first_miss_;
-  int failures_;
+  int failures_, misses_;
   bool is_missing_;
 };
 

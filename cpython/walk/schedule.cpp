@@ -238,8 +238,10 @@ void decide(Schedule& schedule, uint64_t now) {
 void count(Schedule& schedule, const Event& event) {
   const Domain domain = traits(event.resource).domain;
   const int change = event.op == Op::acquire ? 1 : event.op == Op::release || event.op == Op::destroy ? -1 : 0;
-  if (event.resource == Resource::mmap && (change != 0 || event.op == Op::unmap_range)) {
+  // Most ranges that are unmapped were files', and never counted.
+  if (event.resource == Resource::mmap && (change != 0 || (event.op == Op::unmap_range && may_be_target(event.handle)))) {
     count_target(event.handle, change != 0 ? change : -1);
+    schedule.objects.add(change != 0 ? change : -1);  // small ones would be lost in the heap's sampling error
     schedule.heap_bytes.add((change != 0 ? change : -1) * static_cast<int64_t>(event.bytes));
   }
   if (event.op == Op::step) schedule.objects.end_step();

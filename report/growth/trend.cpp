@@ -169,6 +169,8 @@ void find_shape(Trend& trend, const Course& whole) {
   trend.bursts = rises.like_bursts();
   const double late = rises.gain(kHalf, kSpans);
   trend.gain = trend.is_even || late >= kP.pace * (trend.grown() - late) ? trend.grown() : 2 * late;
+  // A first lump that dwarfs the others is a set-up.
+  if (trend.is_even) trend.gain = std::min(trend.gain, kP.evenness * rises.gain(1, kSpans) * trend.rises / (trend.rises - 1));
   const double wait = kSpans * whole.axis->over(whole.first + 1, course.first) /
                       std::max(1e-9, whole.axis->over(course.first + 1, course.last));
   // What is set up on first use comes in the loop's first spans.
