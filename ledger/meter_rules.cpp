@@ -10,7 +10,8 @@ SiteId Ledger::meter_site(Meter meter, int8_t device, PoolId pool) {
 void Ledger::set_meter(Meter meter, int8_t device, uint64_t bytes, PoolId pool) {
   const SiteId id = meter_site(meter, device, pool);
   const Level before = history_.site(id).live;
-  if (before != Level{1, bytes})
+  // The driver's own memory gets a point at each reading, to tell a level that stood still from one that was not read.
+  if (before != Level{1, bytes} || meter == Meter::untraced || meter == Meter::device_untraced)
     history_.change(id, static_cast<int64_t>(1 - before.objects), static_cast<int64_t>(bytes - before.bytes));
 }
 

@@ -29,6 +29,7 @@ inline Series series_of(std::span<const double> levels) {
 // A count that never falls, such as a loop's iterations: what it was as each slot began, and last the total.
 struct Axis {
   std::vector<double> before{0};
+  bool is_of_calls = false;  // which go on after a loop, and are counted in its last slot
 
   void add_slot(double count) { before.push_back(before.back() + count); }
   size_t slots() const { return before.size() - 1; }

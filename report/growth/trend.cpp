@@ -11,12 +11,11 @@ namespace {
 constexpr const Parameters& kP = kParameters;
 constexpr int kSpans = kP.spans, kHalf = kSpans / 2, kQuarter = kSpans / 4, kEighth = kSpans / 8;
 
-// A slot belongs to the span in which it ends.
+// An iteration comes before what it acquires, and a slot's calls after the event that begins it.
 int span_of(const Course& course, size_t slot) {
-  const double length = course.axis->over(course.first + 1, course.last);
-  return length <= 0
-             ? 0
-             : std::min(kSpans - 1, static_cast<int>(kSpans * course.axis->over(course.first + 1, slot) / length));
+  const auto count_at = [&](size_t at) { return course.axis->before[at + (course.axis->is_of_calls ? 0 : 1)] ; };
+  const double length = count_at(course.last) - count_at(course.first);
+  return length <= 0 ? 0 : std::clamp(static_cast<int>(kSpans * (count_at(slot) - count_at(course.first)) / length), 0, kSpans - 1);
 }
 
 // What a floor gained in each span of a course that begins with a rise.
@@ -26,13 +25,11 @@ class Rises {
     for (size_t slot = course.first; slot <= course.last; ++slot)
       gains_[span_of(course, slot)] += floor.at(slot) - floor.before(slot);
     find_spans();
-    is_even = count_from(0) >= kP.fewest_rises && count_from(0) < kHalf && has_even_lumps();
-    if (is_even) return;
+    if (is_even || !floor.has_temporaries) return;
     // Nothing has had the time to take back what the last span acquired.
     const double usual = count_from(0) < kP.enough ? *std::max_element(&gains_[1], &gains_[kSpans - 1]) : gains_[kSpans - 2];
     gains_[kSpans - 1] = std::min(gains_[kSpans - 1], usual);
     find_spans();
-    is_even = count_from(0) >= kP.fewest_rises && count_from(0) < kHalf && has_even_lumps();
   }
 
   double gain(int from, int to) const { return std::accumulate(&gains_[from], &gains_[to - 1] + 1, 0.0); }
@@ -52,45 +49,49 @@ class Rises {
   bool has_slowed() const {
     const double early = gain(1, kHalf), late = gain(kHalf, kSpans);
     // A cache fills fastest in its first span. That span also has any set-up, so it counts for no more than the rest.
-    const double first = std::min(gains_[0], early);
+    const double first = std::clamp(gains_[0] - (early + late) / std::max(1, 2 * count_from(1)), 0.0, std::max(0.0, early));
     if (late >= kP.pace * early || first + early - late <= kP.sigmas * error(kSpans, kEighth)) return false;
     const double warm_pace = gain(kEighth, kHalf) / (kHalf - kEighth);
     return count_from(kHalf) < kP.enough ||
            (late - error(kHalf, kHalf) < kP.pace * warm_pace * kHalf && !ends_straight());
   }
 
-  // The runs of neighbouring spans, if they are few and gained alike.
-  int like_bursts() const {
-    std::vector<double> bursts;
-    for (size_t at = 0; at < spans.size(); ++at)
-      (at == 0 || spans[at] > spans[at - 1] + 2 ? bursts.emplace_back() : bursts.back()) += gains_[spans[at]];
-    const bool are_few = std::ssize(bursts) >= kP.fewest_rises && std::ssize(bursts) < kP.enough;
-    return are_few && std::ranges::max(bursts) <= kP.evenness * std::ranges::min(bursts) ? static_cast<int>(bursts.size()) : 0;
-  }
-
   std::vector<int> spans;
   bool is_even = false;
+  int bursts = 0;
 
  private:
-  // Crumbs beside the lumps are no rises.
+  struct Lump {
+    int span;
+    double gain;
+  };
+
+  // Crumbs beside the lumps are no rises. A burst is a run of neighbouring spans, such as the layers of one reload.
   void find_spans() {
     spans.clear();
+    std::vector<Lump> lumps, runs;
     const double crumb = gain(1, kSpans) / kSpans / kP.enough;
-    for (int span = 0; span < kSpans; ++span)
-      if (span == 0 || gains_[span] > crumb) spans.push_back(span);
+    for (int span = 0; span < kSpans; ++span) {
+      if (span != 0 && gains_[span] <= crumb) continue;
+      (span == 0 || span > spans.back() + 2 ? runs.emplace_back(span, 0) : runs.back()).gain += gains_[span];
+      lumps.emplace_back(spans.emplace_back(span), gains_[span]);
+    }
+    const auto [least, most] = std::ranges::minmax(runs, {}, &Lump::gain);
+    bursts = most.gain <= kP.evenness * least.gain && std::ssize(runs) < kP.enough && are_even(runs) ? static_cast<int>(runs.size()) : 0;
+    is_even = count_from(0) < kHalf && (bursts != 0 || are_even(lumps));
   }
 
-  // Its last few lumps each came after a wait in proportion to their size, and the next is not overdue. So rise folds,
+  // The last few each came after a wait in proportion to their size, and the next is not overdue. So rise folds,
   // reloads, and a vector that doubles.
-  bool has_even_lumps() const {
-    const size_t count = std::min<size_t>(spans.size(), kP.fewest_rises + 2);
+  static bool are_even(std::span<const Lump> lumps) {
+    if (std::ssize(lumps) < kP.fewest_rises) return false;
+    lumps = lumps.last(std::min<size_t>(lumps.size(), kP.fewest_rises + 2));
     std::vector<double> paces;
-    for (size_t at = spans.size() - count + 1; at < spans.size(); ++at)
-      paces.push_back(gains_[spans[at]] / (spans[at] - spans[at - 1]));
-    const int last = spans.back(), before = spans.end()[-2];
-    const double next_gap = (last - before) * std::max(1.0, gains_[last] / gains_[before]);
-    return std::ranges::max(paces) <= kP.evenness * std::ranges::min(paces) && last - spans.end()[-count] >= kQuarter &&
-           gains_[last] <= 2 * kP.evenness * gains_[before] && kSpans - last <= kP.evenness * next_gap + 1;
+    for (size_t at = 1; at < lumps.size(); ++at) paces.push_back(lumps[at].gain / (lumps[at].span - lumps[at - 1].span));
+    const Lump last = lumps.back(), before = lumps.end()[-2];
+    const double next_gap = (last.span - before.span) * std::max(1.0, last.gain / before.gain);
+    return std::ranges::max(paces) <= kP.evenness * std::ranges::min(paces) && last.span - lumps[0].span >= kQuarter &&
+           last.gain <= 2 * kP.evenness * before.gain && kSpans - last.span <= kP.evenness * next_gap + 1;
   }
 
   // The later half stays close to a straight line. A logarithm's is a twelfth of its gain away.
@@ -166,7 +167,7 @@ void find_shape(Trend& trend, const Course& whole) {
   while (!rises_in(trend.last) || span_of(course, trend.last) > rises.spans.back()) --trend.last;
   trend.rises = rises.count_from(0);
   trend.is_even = rises.is_even;
-  trend.bursts = rises.like_bursts();
+  trend.bursts = rises.bursts;
   const double late = rises.gain(kHalf, kSpans);
   trend.gain = trend.is_even || late >= kP.pace * (trend.grown() - late) ? trend.grown() : 2 * late;
   // A first lump that dwarfs the others is a set-up.
@@ -193,8 +194,12 @@ size_t after_long_pause(const Floor& floor, const Course& course, size_t first) 
   return 0;
 }
 
-Trend trend_of_floor(const Series& series, const Course& whole) {
+Trend trend_of_floor(const Series& series, Course whole) {
   Trend trend{.floor = floor_of(series, whole.last)};
+  // A loop's end is seen an event or two late, and the calls until then do not show that the pile had stopped.
+  const double nearly_all = std::lerp(trend.floor.before(whole.first), trend.floor.live(), 1 - 1.0 / kSpans / kP.enough);
+  const size_t complete = std::ranges::lower_bound(trend.floor.levels, nearly_all) - trend.floor.levels.begin();
+  if (whole.axis->is_of_calls && complete > whole.first && complete + kP.fewest_rises > whole.last) whole.last = std::min(whole.last, complete);
   find_shape(trend, whole);
   if (trend.shape == Shape::flat) return trend;
   // A leak can begin long after its line's set-up.

@@ -49,6 +49,7 @@ Work::Work(const Sites& sites, const SourceLoops& loops, const Group& held, cons
   const std::vector<double> requested = bytes_by_requests(sites, held);
   const size_t end = std::min(shutdown, teardown_slot(slots, objects));
   const std::vector<double> rounds = users_iterations(loops, slots.size());
+  calls.is_of_calls = device_calls.is_of_calls = true;
   bool is_importing = false;
   for (size_t slot = 0; slot < slots.size(); ++slot) {
     const Counts& counts = slots[slot].counts;

@@ -107,6 +107,8 @@ void UntracedWatch::look_at(const Descendant& process, uint64_t now) {
   const std::string executable = fs::read_symlink(folder / "exe", error);
   if (traced_.contains(pid) && traced_[pid].executable == executable) return;
   traced_.erase(pid);
+  // The pytest plugin and gpuleak.report() start this program itself, without the library.
+  if (fs::equivalent(folder / "exe", "/proc/self/exe", error)) return;
   // This spares an idle worker's many mappings being read at every look.
   if (waiting_.contains(pid) && can_open_trace_later(process)) return;
   const std::string maps = read_if_there(folder / "maps");

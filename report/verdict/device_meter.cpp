@@ -36,6 +36,25 @@ class DeviceJudge {
  private:
   static double grown(const Floor& floor, size_t from, size_t to) { return floor.at(to) - floor.at(from); }
 
+  // Readings come by the clock, so a busy machine leaves gaps, which must not look like pauses of the growth. A rise is
+  // spread over the calls since the reading before. The series ends with its last reading.
+  void fill_between_readings(Series& series, SiteId meter) const {
+    const Axis& calls = inquiry_.profile.work.device_calls;
+    const auto readings = sites_.points(meter);
+    const auto rose = [](const Point& reading) { return reading.acquires != 0; };
+    // Formats 1 and 2 kept only the readings that moved, and a few steps must stay steps.
+    if (inquiry_.profile.trace.format < 3 || std::ranges::count_if(readings, rose) < kParameters.enough) return;
+    for (size_t at = 1; at < readings.size(); ++at) {
+      const size_t from = readings[at - 1].epoch, to = readings[at].epoch;
+      const double before = series[from].last, rise = series[to].last - before, length = calls.over(from + 1, to);
+      for (size_t slot = from + 1; slot <= to && rise > 0 && length > 0; ++slot) {
+        const double low = series[slot - 1].last, level = before + rise * calls.over(from + 1, slot) / length;
+        series[slot] = {low, std::max(level, series[slot].high), level, level > low};
+      }
+    }
+    series.resize(readings.back().epoch + 1);
+  }
+
   bool find_growth() {
     const SiteId meter = sites_.meter(is_wide_ ? Meter::device_untraced : Meter::untraced, device_);
     if (meter == 0) return false;
@@ -44,6 +63,7 @@ class DeviceJudge {
     Series series = sites_.series(meter, Quantity::bytes);
     for (Sample& sample : series)
       for (double* level : {&sample.low, &sample.high, &sample.last}) *level = std::max(0.0, *level - first);
+    fill_between_readings(series, meter);
     cause_ = {.sites = {meter},
               .label = {"driver", "device_memory"},
               .device = device_of(sites_[meter].key),

@@ -8,13 +8,14 @@ constexpr const Parameters& kP = kParameters;
 constexpr double kLeastRise = 6 * Parameters::kMiB;  // after any warm-up
 constexpr double kPage = 4096;
 
-// The most host memory that one leaked object is taken to bring with it: a thread's stack, or a driver's own records.
+// The most host memory that one leaked object is taken to bring with it: a thread's stack, a driver's own records, or
+// the holes that a tensor's small host objects pin.
 double allowance_for(const Cause& leak) {
-  constexpr double kForObject = 2 * Parameters::kMiB, kForContext = 256 * Parameters::kMiB;
+  constexpr double kForDeviceBlock = 32 << 10, kForObject = 2 * Parameters::kMiB, kForContext = 256 * Parameters::kMiB;
   const bool is_context =
       leak.label.resource == "context" || leak.label.resource == "display" || leak.label.resource == "surface";
   const bool may_lie_on_host = leak.label.resource != "device_memory" && !leak.label.is_block();
-  return !may_lie_on_host ? 0
+  return !may_lie_on_host ? static_cast<double>(leak.live.objects.value_or(0)) * kForDeviceBlock
                           : 2 * leak.grown + static_cast<double>(leak.live.objects.value_or(0)) *
                                                  (is_context ? kForContext : kForObject);
 }
@@ -201,6 +202,7 @@ class ResidentJudge {
         reserved[profile_.origin(id).package] += static_cast<double>(sites_.before(id, profile_.shutdown).bytes);
     const Cause* best = nullptr;
     for (const Cause& other : inquiry_.causes) {
+      if (!other.is_host() && !other.is_metered && is_error(other) && allowance_for(other) >= rise.grown) return nullptr;
       if (!other.is_host() || other.is_metered || other.suppressed_by || other.label.is_segment()) continue;
       if (is_error(other) && 2 * other.grown > rise.grown) return nullptr;
       const bool steps_with_it = other.reason == Reason::records && other.grown >= rise.grown / 2 &&

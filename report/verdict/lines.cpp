@@ -133,6 +133,7 @@ class LineJudge {
     Surroundings around = is_steady ? inquiry_.loops.survey(cause.loop, heaviest(group), by_host_calls) : Surroundings{};
     // Python's own `threading` starts a thread for whoever calls it.
     if (is_thread_ && cause.loop.observed == nullptr && profile_.origin(heaviest(group)).package.empty()) around.is_users = true;
+    around.workers_follow = around.workers_follow && layer_.is_host();  // they inherit nothing else
     if (!is_sized_) around.kept_share = cause.trend.grown() / std::max(1.0, around.calls.during);
     cause.reason = weigh(
         cause.trend, around,
@@ -185,7 +186,7 @@ class LineJudge {
     // A sample stands for many calls.
     double calls = 0;
     for (const SiteId id : cause.sites)
-      calls += static_cast<double>(sites_.acquires(id, trend.first, trend.last)) *
+      calls += static_cast<double>(sites_.acquires(id, course.first, course.last)) *
                std::max(1.0, static_cast<double>(sites_[id].calls) / std::max<double>(1, sites_.acquires(id)));
     Circumstances facts{.calls = calls,
                         .is_exact = !layer_.is_host(),

@@ -273,7 +273,7 @@ Iterations Loops::iterations(const Cause& cause) {
     if (const double count = steps->over(loop.course.first, loop.course.last); count >= kP.fewest_rises - 1)
       return {count, place};
   if (cause.is_metered) return {};
-  return {cause.trend.bursts != 0 && (cause.trend.is_even || cause.trend.rises >= kP.enough) ? cause.trend.bursts : exact_calls(cause), place};
+  return {cause.trend.bursts != 0 ? cause.trend.bursts : exact_calls(cause), place};
 }
 
 }  // namespace gpuleak

@@ -12,7 +12,7 @@ class MeterJudge {
 
   bool judge(const Axis& undriven, bool is_undriven) {
     const Series& levels = cause_.levels;
-    const size_t end = slot_at(inquiry_.profile.shutdown) - 1;
+    const size_t end = std::min(slot_at(inquiry_.profile.shutdown), levels.size()) - 1;
     const Floor floor = floor_of(levels, end);
     if (floor.live() - floor.start < least_) return false;
     if (!is_undriven) {

@@ -41,6 +41,17 @@ def test_redis_under_load(gpuleak, prefix):
     assert_right(gpuleak.report(gpuleak.folder / "traces"), stderr)
 
 
+@both_ways
+def test_a_server_that_a_script_starts_loads_and_stops_is_judged(gpuleak, prefix):
+    script = """"$@" redis-server --port 0 --unixsocket redis.sock --save '' --loglevel warning &
+until redis-cli -s redis.sock ping 2>/dev/null; do sleep 0.05; done
+redis-benchmark -s redis.sock -q -n 600000 -P 16 -r 1000 -d 500 -t set
+redis-cli -s redis.sock shutdown; wait; date"""
+    outcome = gpuleak.run("sh", "-c", script, "sh", *prefix)
+    assert ("lost" in outcome.stderr) == bool(prefix)
+    assert_right(outcome, outcome.stderr)
+
+
 def test_growth_in_nodes_heap_is_the_process_growth(gpuleak):
     error = gpuleak.run("node", SOURCES / "verdict/growing_heap.js", "leak").only_error()
     assert (error["kind"], error["resource"]) == ("unexplained", "resident_memory")
