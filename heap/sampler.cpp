@@ -18,8 +18,8 @@ namespace {
 
 constexpr int kDensestLevel = 12, kFirstLevel = 14;
 constexpr int kImportLevel = 19;   // imports make many deep stacks, and are never a leak
-// One sample must not outweigh a whole leak, so it stands for at most 2 MiB, or a thousand larger blocks.
-constexpr int kThinLevel = 21, kMostThinning = 10;
+// One sample must not outweigh a whole leak, so it stands for at most 2 MiB, or about a hundred larger blocks.
+constexpr int kThinLevel = 21, kMostThinning = 6;
 // A large block costs the program far more than a sample does, and one that is missed can be a whole step of a leak.
 constexpr int32_t kFewestFreesPerLevel = 8, kMostFreesPerLevel = 4096, kBytesPerFree = 1024;
 constexpr size_t kManyLiveSamples = 8192;

@@ -25,7 +25,7 @@ Floor floor_of(const Series& series, size_t limit) {
   floor.levels[cut] = at_end > before         ? at_end
                       : largest_temporary > 0 ? before + lasting_rise
                                               : std::max(before, series[cut].high);
-  floor.has_temporaries = largest_temporary > 0;
+  floor.largest_temporary = largest_temporary;
   floor.start = std::min(floor.start, floor.levels[0]);
   return floor;
 }

@@ -10,7 +10,7 @@ struct Floor {
   // One level per slot, up to the last acquire. What follows that is teardown, and does not lower the floor.
   std::vector<double> levels;
   double start = 0;
-  bool has_temporaries = false;  // the level was ever above it
+  double largest_temporary = 0;  // by which the level was ever above it
 
   double at(size_t slot) const { return levels.empty() ? start : levels[std::min(slot, levels.size() - 1)]; }
   double before(size_t slot) const { return slot == 0 ? start : at(slot - 1); }

@@ -61,6 +61,8 @@ Reason weigh(const Trend& trend, const Surroundings& loop, const Circumstances& 
            : pile.still_acquires ? Reason::evicts
            : pile.route_is_quiet ? Reason::route_is_quiet
                                  : Reason::stopped;
+  // So come a server's first connections.
+  if (!trend.is_even && trend.rises < kP.enough && loop.calls.after > loop.calls.during) return Reason::set_up;
   const Reason reason = loop.has_ended ? purpose_of(loop, pile) : Reason::keeps_rising;
   if (!is_of_leak(reason)) return reason;
   // A few calls in a row, with nothing between them, look the same in set-up as in a leak.

@@ -25,15 +25,23 @@ class Rises {
     for (size_t slot = course.first; slot <= course.last; ++slot)
       gains_[span_of(course, slot)] += floor.at(slot) - floor.before(slot);
     find_spans();
-    if (is_even || !floor.has_temporaries) return;
-    // Nothing has had the time to take back what the last span acquired.
-    const double usual = count_from(0) < kP.enough ? *std::max_element(&gains_[1], &gains_[kSpans - 1]) : gains_[kSpans - 2];
-    gains_[kSpans - 1] = std::min(gains_[kSpans - 1], usual);
+    if (is_even) return;
+    // Nothing has had the time to take back what the last span acquired, so some of that may be a temporary.
+    double& latest = gains_[kSpans - 1];
+    latest = std::max(std::min(latest, gains_[kSpans - 2]), latest - floor.largest_temporary);
     find_spans();
   }
 
   double gain(int from, int to) const { return std::accumulate(&gains_[from], &gains_[to - 1] + 1, 0.0); }
   int count_from(int span) const { return static_cast<int>(spans.end() - std::ranges::lower_bound(spans, span)); }
+
+  // One step is not a trend, and nor are two.
+  double repeated_gain() const {
+    std::array<double, kSpans> sorted = gains_;
+    std::ranges::sort(sorted, std::greater());
+    const double most = kP.evenness * sorted[kP.fewest_rises - 1];
+    return std::accumulate(sorted.begin(), sorted.end(), 0.0, [most](double sum, double one) { return sum + std::min(one, most); });
+  }
 
   // It has stood still for longer than it ever did, or all but. `wait` is the spans before its first rise.
   bool has_stopped(double wait) const {
@@ -170,8 +178,7 @@ void find_shape(Trend& trend, const Course& whole) {
   trend.bursts = rises.bursts;
   const double late = rises.gain(kHalf, kSpans);
   trend.gain = trend.is_even || late >= kP.pace * (trend.grown() - late) ? trend.grown() : 2 * late;
-  // A first lump that dwarfs the others is a set-up.
-  if (trend.is_even) trend.gain = std::min(trend.gain, kP.evenness * rises.gain(1, kSpans) * trend.rises / (trend.rises - 1));
+  trend.repeated_gain = std::min(trend.gain, rises.repeated_gain());
   const double wait = kSpans * whole.axis->over(whole.first + 1, course.first) /
                       std::max(1e-9, whole.axis->over(course.first + 1, course.last));
   // What is set up on first use comes in the loop's first spans.

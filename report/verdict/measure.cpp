@@ -89,13 +89,14 @@ Kind kind_by_size(const Cause& cause, const Profile& profile) {
   const Trend& trend = cause.trend;
   const auto blocks = static_cast<double>(cause.live.objects.value_or(0));
   // A framework's pool on the host is that framework's heap, but one that the user named is not. A process may have
-  // only so many mappings, whatever their size.
+  // only so many mappings, whatever their size; but a compiler under Python maps its code piece by piece.
   const bool is_exact = !cause.is_host() || (cause.label.is_block() && find_framework(cause.label.pool) == nullptr) ||
-                        (cause.label.resource == "mmap" && cause.pace.objects >= kParameters.long_enough);
+                        (cause.label.resource == "mmap" && cause.pace.objects >= kParameters.long_enough &&
+                         (cause.loop.observed != nullptr || !is_interpreter(profile.trace.executable)));
   // One large step at the start is no pile.
   const double gain =
       cause.grown *
-      std::min(1.0, (is_of_leak(cause.reason) ? trend.gain
+      std::min(1.0, (is_of_leak(cause.reason) ? trend.repeated_gain
                                               : 2 * (trend.floor.at(trend.last) - trend.floor.before(trend.warm))) /
                         std::max(1.0, trend.floor.live() - trend.floor.start));
   // An epoch is many steps, and a few lumps are no steps at all.
@@ -110,6 +111,9 @@ Kind kind_by_size(const Cause& cause, const Profile& profile) {
                      .units = std::min(if_many(blocks), if_many(steps)),
                      .rest_of_heap = profile.heap_bytes_at(trend.last) - (cause.label.resource == "heap" ? gain : 0),
                      .in_cell = profile.origin(cause.site()).in_cell});
+  // A little growth within one call from Python, such as saving a plot, has nowhere to creep to.
+  const bool is_in_one_call = cause.loop.observed == nullptr && !profile.loops.all().empty() && cause.iterations.count == 0;
+  if (weight == Weight::creep && is_in_one_call) return Kind::unmatched;
   return weight == Weight::leak                                          ? Kind::leak
          : weight == Weight::creep                                       ? Kind::creep
          : weight == Weight::accumulation                                ? Kind::accumulation

@@ -61,7 +61,9 @@ class MeterJudge {
 
   // The worst of the loops counts.
   void take(Trend trend, const PileLoop& loop, Surroundings around) {
-    if (trend.shape < Shape::slowing || trend.floor.at(trend.last) - trend.floor.before(trend.warm) < least_) return;
+    if (trend.shape < Shape::slowing || trend.floor.at(trend.last) - trend.floor.before(trend.warm) < least_ ||
+        (trend.is_steady() && trend.repeated_gain < least_))
+      return;
     const Series& levels = cause_.levels;
     const size_t end = std::min(slot_at(inquiry_.profile.last_busy_slot(cause_.is_host()) + 1), levels.size()) - 1;
     around.is_evident = around.is_users = true;
