@@ -26,7 +26,9 @@ constinit thread_local bool has_countdown = false;
 
 // Larger ones come from malloc, and are sampled there.
 bool is_small(size_t size) { return size - 1 < kLargestInArena; }
-bool is_due(size_t size) { return (this_thread.object_bytes.left -= is_small(size) ? static_cast<int64_t>(size) : 0) < 0; }
+bool is_due(size_t size) {
+  return (this_thread.object_bytes.left -= is_small(size) ? static_cast<int64_t>(size) : 0) < 0;
+}
 
 // An object that passed the first round goes on to the second, as a block of all that it stands for.
 [[gnu::noinline]] void* consider_object(void* block, size_t size) {

@@ -167,8 +167,8 @@ InterpretedStack PythonWalker::hash_frames(uint64_t hash, size_t most) {
 uint64_t PythonWalker::hash_places(size_t most) {
   uint64_t hash = 0;
   for (PythonFrame frame; most-- > 0 && advance(frame);)
-    hash = hash * 0x9e3779b97f4a7c15 +
-           (uint64_t{field<uint32_t>(frame.code_, layout_->code_first_line)} << 16) + frame.offset_;
+    hash = hash * 0x9e3779b97f4a7c15 + (uint64_t{field<uint32_t>(frame.code_, layout_->code_first_line)} << 16) +
+           frame.offset_;
   return hash;
 }
 

@@ -17,7 +17,7 @@ std::array<std::atomic<uint8_t>, 1 << kBucketBits> bucket_levels;
 namespace {
 
 constexpr int kDensestLevel = 12, kFirstLevel = 14;
-constexpr int kImportLevel = 19;   // imports make many deep stacks, and are never a leak
+constexpr int kImportLevel = 19;  // imports make many deep stacks, and are never a leak
 // One sample must not outweigh a whole leak, so it stands for at most 2 MiB, or about a hundred larger blocks.
 constexpr int kThinLevel = 21, kMostThinning = 6;
 // A large block costs the program far more than a sample does, and one that is missed can be a whole step of a leak.
@@ -107,7 +107,8 @@ void review() {
 void change_level(Bucket bucket, int size_bits, int steps) {
   if (steps == 0 || has_fixed_rate()) return;
   const int from = std::max(level_of(bucket), steps > 0 ? size_bits - 1 : 0);
-  bucket_levels[bucket] = std::clamp(from + steps, 0, std::clamp(size_bits + kMostThinning, kThinLevel, kThinnestLevel));
+  bucket_levels[bucket] =
+      std::clamp(from + steps, 0, std::clamp(size_bits + kMostThinning, kThinLevel, kThinnestLevel));
 }
 
 }  // namespace
@@ -156,8 +157,10 @@ void account_for_sample(Bucket bucket, size_t size, uint64_t weight, size_t live
 }
 
 void account_for_freed_sample(Bucket bucket, int size_bits, uint64_t weight) {
-  const auto frees = std::clamp<int64_t>((int64_t{1} << size_bits) / 2 / kBytesPerFree, kFewestFreesPerLevel, kMostFreesPerLevel);
-  if (auto* all = thinnings.get()) change_level(bucket, size_bits, (*all)[bucket].remove(weight, static_cast<int32_t>(frees)));
+  const auto frees =
+      std::clamp<int64_t>((int64_t{1} << size_bits) / 2 / kBytesPerFree, kFewestFreesPerLevel, kMostFreesPerLevel);
+  if (auto* all = thinnings.get())
+    change_level(bucket, size_bits, (*all)[bucket].remove(weight, static_cast<int32_t>(frees)));
 }
 
 }  // namespace gpuleak

@@ -52,8 +52,8 @@ inline bool needs_attention(size_t size, Bucket bucket) {
   if (size >= kLargeBlock) [[unlikely]]
     return true;
   const uint8_t level = std::max(bucket_levels[bucket].load(std::memory_order_relaxed), countdowns.lowest_level);
-  if (((countdowns.bytes -= static_cast<int64_t>(size << (kThinnestLevel - level))) | --this_thread.heap_calls.left) >= 0)
-      [[likely]]
+  if (((countdowns.bytes -= static_cast<int64_t>(size << (kThinnestLevel - level))) | --this_thread.heap_calls.left) >=
+      0) [[likely]]
     return false;
   countdowns.due = level;
   return true;

@@ -239,7 +239,8 @@ void count(Schedule& schedule, const Event& event) {
   const Domain domain = traits(event.resource).domain;
   const int change = event.op == Op::acquire ? 1 : event.op == Op::release || event.op == Op::destroy ? -1 : 0;
   // Most ranges that are unmapped were files', and never counted.
-  if (event.resource == Resource::mmap && (change != 0 || (event.op == Op::unmap_range && may_be_target(event.handle)))) {
+  if (event.resource == Resource::mmap &&
+      (change != 0 || (event.op == Op::unmap_range && may_be_target(event.handle)))) {
     count_target(event.handle, change != 0 ? change : -1);
     schedule.objects.add(change != 0 ? change : -1);  // small ones would be lost in the heap's sampling error
     schedule.heap_bytes.add((change != 0 ? change : -1) * static_cast<int64_t>(event.bytes));

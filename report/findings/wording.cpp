@@ -95,7 +95,8 @@ class Writer {
   void leak() {
     finding_.advice = advice_on_leak(cause_, profile_, finding_.stack);
     if (finding_.resource == "descriptor") {
-      finding_.summary = count_text(finding_.live.objects.value_or(0), "file descriptor") + " were opened and not closed.";
+      finding_.summary =
+          count_text(finding_.live.objects.value_or(0), "file descriptor") + " were opened and not closed.";
       finding_.advice =
           "Close each file, socket or pipe when its step is done. `ls -l /proc/PID/fd` shows what they are.";
     } else if (cause_.is_metered) {

@@ -36,7 +36,8 @@ Reason purpose_of(const Surroundings& loop, const Circumstances& pile) {
   // Each cell is a program of its own, and what other cells do later takes nothing from its leak.
   if (pile.in_cell && !keeps_most && !pile.was_released) return Reason::ended_with_loop;
   // A library's loop that takes no steps builds a result, or sets up what follows.
-  const bool serves_user = !loop.is_users && !loop.has_steps && (keeps_most || (loop.has_sequel && loop.calls.after > loop.calls.during));
+  const bool serves_user =
+      !loop.is_users && !loop.has_steps && (keeps_most || (loop.has_sequel && loop.calls.after > loop.calls.during));
   if (serves_user || work_follows(loop, keeps_most)) return Reason::load;
   if (work != nullptr && share_of(*work) < kP.least_work && share_of(loop.calls) < kP.main_work) return Reason::errand;
   if (pile.was_released && share_of(work != nullptr ? *work : loop.calls) < kP.main_work) return Reason::released;
@@ -58,9 +59,9 @@ Reason weigh(const Trend& trend, const Surroundings& loop, const Circumstances& 
   if (pile.ran_out) return Reason::filled_device;
   if (trend.shape == Shape::stopped)
     return pile.was_released || trend.has_fallen ? Reason::released
-           : pile.still_acquires ? Reason::evicts
-           : pile.route_is_quiet ? Reason::route_is_quiet
-                                 : Reason::stopped;
+           : pile.still_acquires                 ? Reason::evicts
+           : pile.route_is_quiet                 ? Reason::route_is_quiet
+                                                 : Reason::stopped;
   // So come a server's first connections.
   if (!trend.is_even && trend.rises < kP.enough && loop.calls.after > loop.calls.during) return Reason::set_up;
   const Reason reason = loop.has_ended ? purpose_of(loop, pile) : Reason::keeps_rising;

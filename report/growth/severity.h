@@ -27,7 +27,7 @@ enum class Reason {
   retired,
   first_touch,
   parent_wrote,  // to pages that it shared with this process
-  slack,  // of the heap, and small beside what is in it
+  slack,         // of the heap, and small beside what is in it
   records,
   maybe_neighbour,
   process_ended,

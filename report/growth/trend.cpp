@@ -13,9 +13,11 @@ constexpr int kSpans = kP.spans, kHalf = kSpans / 2, kQuarter = kSpans / 4, kEig
 
 // An iteration comes before what it acquires, and a slot's calls after the event that begins it.
 int span_of(const Course& course, size_t slot) {
-  const auto count_at = [&](size_t at) { return course.axis->before[at + (course.axis->is_of_calls ? 0 : 1)] ; };
+  const auto count_at = [&](size_t at) { return course.axis->before[at + (course.axis->is_of_calls ? 0 : 1)]; };
   const double length = count_at(course.last) - count_at(course.first);
-  return length <= 0 ? 0 : std::clamp(static_cast<int>(kSpans * (count_at(slot) - count_at(course.first)) / length), 0, kSpans - 1);
+  return length <= 0
+             ? 0
+             : std::clamp(static_cast<int>(kSpans * (count_at(slot) - count_at(course.first)) / length), 0, kSpans - 1);
 }
 
 // What a floor gained in each span of a course that begins with a rise.
@@ -40,7 +42,8 @@ class Rises {
     std::array<double, kSpans> sorted = gains_;
     std::ranges::sort(sorted, std::greater());
     const double most = kP.evenness * sorted[kP.fewest_rises - 1];
-    return std::accumulate(sorted.begin(), sorted.end(), 0.0, [most](double sum, double one) { return sum + std::min(one, most); });
+    return std::accumulate(sorted.begin(), sorted.end(), 0.0,
+                           [most](double sum, double one) { return sum + std::min(one, most); });
   }
 
   // It has stood still for longer than it ever did, or all but. `wait` is the spans before its first rise.
@@ -57,7 +60,8 @@ class Rises {
   bool has_slowed() const {
     const double early = gain(1, kHalf), late = gain(kHalf, kSpans);
     // A cache fills fastest in its first span. That span also has any set-up, so it counts for no more than the rest.
-    const double first = std::clamp(gains_[0] - (early + late) / std::max(1, 2 * count_from(1)), 0.0, std::max(0.0, early));
+    const double first =
+        std::clamp(gains_[0] - (early + late) / std::max(1, 2 * count_from(1)), 0.0, std::max(0.0, early));
     if (late >= kP.pace * early || first + early - late <= kP.sigmas * error(kSpans, kEighth)) return false;
     const double warm_pace = gain(kEighth, kHalf) / (kHalf - kEighth);
     return count_from(kHalf) < kP.enough ||
@@ -85,7 +89,9 @@ class Rises {
       lumps.emplace_back(spans.emplace_back(span), gains_[span]);
     }
     const auto [least, most] = std::ranges::minmax(runs, {}, &Lump::gain);
-    bursts = most.gain <= kP.evenness * least.gain && std::ssize(runs) < kP.enough && are_even(runs) ? static_cast<int>(runs.size()) : 0;
+    bursts = most.gain <= kP.evenness * least.gain && std::ssize(runs) < kP.enough && are_even(runs)
+                 ? static_cast<int>(runs.size())
+                 : 0;
     is_even = count_from(0) < kHalf && (bursts != 0 || are_even(lumps));
   }
 
@@ -95,7 +101,8 @@ class Rises {
     if (std::ssize(lumps) < kP.fewest_rises) return false;
     lumps = lumps.last(std::min<size_t>(lumps.size(), kP.fewest_rises + 2));
     std::vector<double> paces;
-    for (size_t at = 1; at < lumps.size(); ++at) paces.push_back(lumps[at].gain / (lumps[at].span - lumps[at - 1].span));
+    for (size_t at = 1; at < lumps.size(); ++at)
+      paces.push_back(lumps[at].gain / (lumps[at].span - lumps[at - 1].span));
     const Lump last = lumps.back(), before = lumps.end()[-2];
     const double next_gap = (last.span - before.span) * std::max(1.0, last.gain / before.gain);
     return std::ranges::max(paces) <= kP.evenness * std::ranges::min(paces) && last.span - lumps[0].span >= kQuarter &&
@@ -131,7 +138,8 @@ bool wanders(const Series& series, const Trend& trend, Course& course) {
   std::vector<std::pair<double, size_t>> lows;  // of each span, so that temporaries do not count
   for (size_t slot = 0; slot + 1 < floor.levels.size(); ++slot) {
     // The last acquire's slot may also hold the teardown.
-    const std::pair low(std::min(series[slot].last, slot + 2 < floor.levels.size() ? series[slot + 1].low : HUGE_VAL), slot);
+    const std::pair low(std::min(series[slot].last, slot + 2 < floor.levels.size() ? series[slot + 1].low : HUGE_VAL),
+                        slot);
     if (slot == 0 || group_of(slot) != group_of(slot - 1)) lows.push_back(low);
     lows.back() = std::min(lows.back(), low);
   }
@@ -204,16 +212,19 @@ size_t after_long_pause(const Floor& floor, const Course& course, size_t first) 
 Trend trend_of_floor(const Series& series, Course whole) {
   Trend trend{.floor = floor_of(series, whole.last)};
   // A loop's end is seen an event or two late, and the calls until then do not show that the pile had stopped.
-  const double nearly_all = std::lerp(trend.floor.before(whole.first), trend.floor.live(), 1 - 1.0 / kSpans / kP.enough);
+  const double nearly_all =
+      std::lerp(trend.floor.before(whole.first), trend.floor.live(), 1 - 1.0 / kSpans / kP.enough);
   const size_t complete = std::ranges::lower_bound(trend.floor.levels, nearly_all) - trend.floor.levels.begin();
-  if (whole.axis->is_of_calls && complete > whole.first && complete + kP.fewest_rises > whole.last) whole.last = std::min(whole.last, complete);
+  if (whole.axis->is_of_calls && complete > whole.first && complete + kP.fewest_rises > whole.last)
+    whole.last = std::min(whole.last, complete);
   find_shape(trend, whole);
   if (trend.shape == Shape::flat) return trend;
   // A leak can begin long after its line's set-up.
   if (const size_t onset = after_long_pause(trend.floor, whole, trend.first); onset != 0) {
     Trend late = trend;
     find_shape(late, {whole.axis, onset, whole.last});
-    if (Course course = whole; late.shape == Shape::rising && late.rises >= kP.enough + kP.fewest_rises && !wanders(series, late, course))
+    if (Course course = whole;
+        late.shape == Shape::rising && late.rises >= kP.enough + kP.fewest_rises && !wanders(series, late, course))
       trend = std::move(late);
   }
   // What is not rising may have risen steadily until it stopped.
@@ -241,7 +252,8 @@ Trend trend_of(const Series& series, const Course& whole) {
   if (trend.shape >= Shape::slowing) return trend;
   const auto top = std::ranges::max_element(&series[whole.first], &series[whole.last] + 1, {}, &Sample::low);
   const Course climb{whole.axis, whole.first, static_cast<size_t>(top - series.data())};
-  if (2 * trend.floor.at(climb.last) > top->low || whole.axis->over(climb.first, climb.last) < kP.main_work * whole.axis->over(whole.first, whole.last))
+  if (2 * trend.floor.at(climb.last) > top->low ||
+      whole.axis->over(climb.first, climb.last) < kP.main_work * whole.axis->over(whole.first, whole.last))
     return trend;
   Trend tooth = trend_of_floor(series, climb);
   if (tooth.shape < Shape::slowing || tooth.rises < 2 * kP.enough ||

@@ -14,12 +14,12 @@ struct Trend {
   Floor floor;
   size_t first = 0, warm = 0, last = 0;  // slots: the first rise, the first that shows its pace, and the last
   int rises = 0;                         // the spans that had one
-  int bursts = 0;  // if it rose in a few of like size, as reloads do
+  int bursts = 0;                        // if it rose in a few of like size, as reloads do
   bool is_even = false;                  // it rose in a few lumps, at one pace
-  bool has_fallen = false;  // it is one long climb, of a level that then came back down
+  bool has_fallen = false;               // it is one long climb, of a level that then came back down
   bool of_peaks = false;                 // it is the peaks that rise, not the floor
   double gain = 0;                       // without set-up, or a cache that filled early
-  double repeated_gain = 0;  // of that, with its two largest steps cut down to about the third
+  double repeated_gain = 0;              // of that, with its two largest steps cut down to about the third
 
   bool is_steady() const { return shape >= Shape::stopped; }
   double grown() const { return floor.at(last) - floor.before(first); }

@@ -76,7 +76,8 @@ Resident::Levels Resident::held_with_peaks(const std::function<bool(SiteId)>& co
     const Sample& sample = series[slots[at]];
     levels[at] = sample.last + std::max(0.0, std::min(sample.high - sample.last, total[at] - total[after]));
     // A mapping that is regrown is gone for a moment as each slot ends.
-    if (slots[at] + 1 < series.size()) levels[at] = std::max(levels[at], std::min(sample.high, series[slots[at] + 1].high));
+    if (slots[at] + 1 < series.size())
+      levels[at] = std::max(levels[at], std::min(sample.high, series[slots[at] + 1].high));
   }
   return levels;
 }

@@ -37,7 +37,8 @@ std::vector<double> users_iterations(const SourceLoops& loops, size_t slots) {
   std::vector<double> most(slots);
   for (const SourceLoop& loop : loops.all())
     for (size_t slot = loop.first; loop.is_users && loop.is_exact && slot <= loop.last; ++slot)
-      most[slot] = std::max(most[slot], std::min(loop.rounds.over(slot, slot), std::ceil(loop.rounds.total() / kParts)));
+      most[slot] =
+          std::max(most[slot], std::min(loop.rounds.over(slot, slot), std::ceil(loop.rounds.total() / kParts)));
   return most;
 }
 

@@ -202,7 +202,8 @@ class ResidentJudge {
         reserved[profile_.origin(id).package] += static_cast<double>(sites_.before(id, profile_.shutdown).bytes);
     const Cause* best = nullptr;
     for (const Cause& other : inquiry_.causes) {
-      if (!other.is_host() && !other.is_metered && is_error(other) && allowance_for(other) >= rise.grown) return nullptr;
+      if (!other.is_host() && !other.is_metered && is_error(other) && allowance_for(other) >= rise.grown)
+        return nullptr;
       if (!other.is_host() || other.is_metered || other.suppressed_by || other.label.is_segment()) continue;
       if (is_error(other) && 2 * other.grown > rise.grown) return nullptr;
       const bool steps_with_it = other.reason == Reason::records && other.grown >= rise.grown / 2 &&

@@ -49,7 +49,8 @@ std::vector<Standing> standings_of(const std::vector<Life>& lives) {
   }
   for (size_t at = 0; at < lives.size(); ++at) {
     const Life& life = lives[at];
-    standings[at].was_outlived = life.is_tool && (std::max(last_began, last_ended) > life.ended || life.calls < kParameters.main_work * calls);
+    standings[at].was_outlived =
+        life.is_tool && (std::max(last_began, last_ended) > life.ended || life.calls < kParameters.main_work * calls);
     standings[at].is_most_of_job = last_ended == 0;
     standings[at].is_replaced = life.is_worker && workers[life.parent].first < workers[life.parent].second;
   }

@@ -24,9 +24,10 @@ struct Life {
 
 // A process gives back all that it holds when it ends.
 struct Standing {
-  bool was_outlived = false;  // or was a lesser step; so what it built, as a compiler does, is gone when the job goes on
-  bool only_drives = false;   // as nbconvert does, which collects its kernel's outputs
-  bool is_replaced = false;   // a worker, which therefore never fills the memory
+  bool was_outlived =
+      false;                 // or was a lesser step; so what it built, as a compiler does, is gone when the job goes on
+  bool only_drives = false;  // as nbconvert does, which collects its kernel's outputs
+  bool is_replaced = false;  // a worker, which therefore never fills the memory
   bool is_most_of_job = false;
 
   // What its growth on the host becomes, if it is excused.

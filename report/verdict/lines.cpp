@@ -130,9 +130,11 @@ class LineJudge {
       return measured(std::move(cause));
     }
     const bool is_steady = cause.trend.is_steady();
-    Surroundings around = is_steady ? inquiry_.loops.survey(cause.loop, heaviest(group), by_host_calls) : Surroundings{};
+    Surroundings around =
+        is_steady ? inquiry_.loops.survey(cause.loop, heaviest(group), by_host_calls) : Surroundings{};
     // Python's own `threading` starts a thread for whoever calls it.
-    if (is_thread_ && cause.loop.observed == nullptr && profile_.origin(heaviest(group)).package.empty()) around.is_users = true;
+    if (is_thread_ && cause.loop.observed == nullptr && profile_.origin(heaviest(group)).package.empty())
+      around.is_users = true;
     around.workers_follow = around.workers_follow && layer_.is_host();  // they inherit nothing else
     if (!is_sized_) around.kept_share = cause.trend.grown() / std::max(1.0, around.calls.during);
     cause.reason = weigh(
@@ -203,8 +205,8 @@ class LineJudge {
     return facts;
   }
 
-  // Most of it came from callers that went on adding to it for a good part of the rise. Stacks with no frame of the user's
-  // all share one line, which is the call itself.
+  // Most of it came from callers that went on adding to it for a good part of the rise. Stacks with no frame of the
+  // user's all share one line, which is the call itself.
   bool repeats(const Cause& cause) const {
     const Trend& trend = cause.trend;
     const Axis& axis = *cause.loop.course.axis;
@@ -214,7 +216,8 @@ class LineJudge {
       const size_t depth = origin.has_culprit ? SIZE_MAX : origin.has_python ? 1 : kP.fewest_rises;
       // CUDA loads each kernel's code at its first launch, so code leaks only from a stack that comes back.
       const bool is_code = layer_.key.resource == Resource::module || layer_.key.resource == Resource::library;
-      callers[is_code ? id : hash_bytes(origin.path.data(), std::min(origin.path.size(), depth) * sizeof(PlaceId))].push_back(id);
+      callers[is_code ? id : hash_bytes(origin.path.data(), std::min(origin.path.size(), depth) * sizeof(PlaceId))]
+          .push_back(id);
     }
     if (callers.size() == 1) return true;
     ptrdiff_t balance = 0;
@@ -296,7 +299,8 @@ class LineJudge {
     // An interpreter that warms up reaches the same line by a new native stack.
     const auto recurred = [&](SiteId id) {
       const SourceLoop* loop = whole.loop.observed;
-      return loop != nullptr && sites_.acquires(id, loop->rounds.slot_at(loop->rounds.before[trend.first + 1] + kP.fewest_rises)) != 0;
+      return loop != nullptr &&
+             sites_.acquires(id, loop->rounds.slot_at(loop->rounds.before[trend.first + 1] + kP.fewest_rises)) != 0;
     };
     std::map<size_t, Group> callers;
     for (const SiteId id : whole.sites)
@@ -319,7 +323,8 @@ class LineJudge {
       }
     }
     // The heap is sampled, so a caller's few samples may all have come early.
-    if (layer_.is_host() && early_bytes * kP.enough < whole.grown) std::ranges::copy(early, std::back_inserter(growing));
+    if (layer_.is_host() && early_bytes * kP.enough < whole.grown)
+      std::ranges::copy(early, std::back_inserter(growing));
     if (growing.empty() || growing.size() == whole.sites.size()) return whole;
     Cause part = judge(growing);
     return part.kind == whole.kind || (part.trend.is_steady() && !repeats(part)) ? part : whole;

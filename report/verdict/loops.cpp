@@ -50,7 +50,9 @@ Loops::Loops(Profile& profile, bool for_alerts) : profile_(profile), for_alerts_
     if (!loops.empty() && chosen.insert(loops[0]).second) main_loops_.push_back(loops[0]);
   }
   for (size_t slot = 0; slot < profile.work.calls.slots(); ++slot) {
-    const auto runs = [slot](const SourceLoop* loop) { return loop->is_users && loop->first <= slot && slot <= loop->last; };
+    const auto runs = [slot](const SourceLoop* loop) {
+      return loop->is_users && loop->first <= slot && slot <= loop->last;
+    };
     calls_in_loops_.add_slot(std::ranges::any_of(chosen, runs) ? profile.work.calls.over(slot, slot) : 0);
   }
   std::ranges::stable_sort(main_loops_, std::greater(),
@@ -103,7 +105,8 @@ PileLoop Loops::infer(size_t first, size_t last, bool is_host) {
   bool others_follow = false;
   for (const Active& site : active_) {
     if (site.is_host && !is_host) continue;
-    others_follow = others_follow || (site.first >= last && profile_.sites.acquires(site.id, last + 1) >= kP.fewest_rises - 1);
+    others_follow =
+        others_follow || (site.first >= last && profile_.sites.acquires(site.id, last + 1) >= kP.fewest_rises - 1);
     if (!site.gives_back || site.first > middle || profile_.sites.acquires(site.id, middle + 1, last) == 0) continue;
     auto& [began, ended] = paths.try_emplace(profile_.call_path(site.id), site.first, site.last).first->second;
     std::tie(began, ended) = std::pair(std::min(began, site.first), std::max(ended, site.last));
@@ -170,7 +173,8 @@ Surroundings Loops::survey_slots(size_t first, size_t last, bool in_cell, bool i
   found.kept_share =
       (held - (first == 0 ? bytes_held_[0].low : bytes_held_[first - 1].last)) / std::max(1.0, found.bytes.during);
   // A loop's end may be seen only some calls after it.
-  found.workers_follow = profile_.last_fork > first && work.calls.over(*profile_.last_fork + 1, last) <= work.calls.over(first, last) / kP.spans;
+  found.workers_follow = profile_.last_fork > first &&
+                         work.calls.over(*profile_.last_fork + 1, last) <= work.calls.over(first, last) / kP.spans;
   // An interpreter's start and a model's set-up are no part of the job's work.
   if (!profile_.loops.all().empty()) found.calls.before = std::min(found.calls.before, calls_in_loops_.before[first]);
 
@@ -181,7 +185,8 @@ Surroundings Loops::survey_slots(size_t first, size_t last, bool in_cell, bool i
     const Origin& origin = profile_.origin(site.id);
     if (site.first < last && site.last >= first && profile_.sites.acquires(site.id, first, last - 1) != 0)
       code.insert(origin.code);
-    if (site.last > last && (is_host || !site.is_host) && (!in_cell || (origin.in_cell && (!site.is_host || main_loops_.empty()))))
+    if (site.last > last && (is_host || !site.is_host) &&
+        (!in_cell || (origin.in_cell && (!site.is_host || main_loops_.empty()))))
       later[origin.code] += static_cast<double>(profile_.sites.acquires(site.id, last + 1, site.last));
   }
   double same = 0, all = 0;

@@ -7,14 +7,16 @@ namespace {
 // what is still held at `last_slot` counts, which is taken to be what came first.
 double variance_of(const Sites& sites, SiteId id, size_t last_slot) {
   double variance = 0;
-  const auto points = sites.points(id).first(std::ranges::upper_bound(sites.points(id), last_slot, {}, &Point::epoch) - sites.points(id).begin());
+  const auto points = sites.points(id).first(std::ranges::upper_bound(sites.points(id), last_slot, {}, &Point::epoch) -
+                                             sites.points(id).begin());
   Level floor = sites.after(id, last_slot);
   for (size_t at = points.size(); at-- > 0;) {
     const Level before = at == 0 ? Level{} : Level{points[at - 1].last_objects, points[at - 1].last_bytes};
     if (before.bytes >= floor.bytes) continue;
     const auto gained = static_cast<double>(floor.bytes - before.bytes);
     const double count = std::max(1.0, static_cast<double>(floor.objects) - static_cast<double>(before.objects));
-    variance += gained * std::max(0.0, gained / count - std::max<double>(sites[id].mean_block_bytes(), points[at].largest_request));
+    variance += gained * std::max(0.0, gained / count -
+                                           std::max<double>(sites[id].mean_block_bytes(), points[at].largest_request));
     floor = before;
   }
   return variance;
@@ -70,7 +72,8 @@ void measure(Cause& cause, Profile& profile, bool is_sized) {
     const Course& course = cause.loop.course;
     // A GL object gets its storage after its name.
     size_t last = course.axis == nullptr || trend.has_fallen ? trend.last : course.last;
-    while (trend.shape == Shape::rising && last + 1 < profile.shutdown && series[last + 1].low >= series[last].last) ++last;
+    while (trend.shape == Shape::rising && last + 1 < profile.shutdown && series[last + 1].low >= series[last].last)
+      ++last;
     const Floor floor = floor_of(trend.of_peaks ? peaks_of(series, course, of_requests) : series, last);
     live = static_cast<uint64_t>(is_level ? series[slot].last : floor.live());
     if (trend.is_steady()) gained = floor.before(trend.last) - floor.before(trend.warm);
@@ -112,7 +115,8 @@ Kind kind_by_size(const Cause& cause, const Profile& profile) {
                      .rest_of_heap = profile.heap_bytes_at(trend.last) - (cause.label.resource == "heap" ? gain : 0),
                      .in_cell = profile.origin(cause.site()).in_cell});
   // A little growth within one call from Python, such as saving a plot, has nowhere to creep to.
-  const bool is_in_one_call = cause.loop.observed == nullptr && !profile.loops.all().empty() && cause.iterations.count == 0;
+  const bool is_in_one_call =
+      cause.loop.observed == nullptr && !profile.loops.all().empty() && cause.iterations.count == 0;
   if (weight == Weight::creep && is_in_one_call) return Kind::unmatched;
   return weight == Weight::leak                                          ? Kind::leak
          : weight == Weight::creep                                       ? Kind::creep

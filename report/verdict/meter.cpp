@@ -71,7 +71,8 @@ class MeterJudge {
         trend, around,
         {.was_released = 2 * (levels[end].high - trend.floor.before(trend.first)) < trend.grown() && end > trend.last});
     const auto rank = [](Reason its_reason, const PileLoop& its_loop, const Trend& its_trend) {
-      return std::tuple(is_of_leak(its_reason), its_loop.observed != nullptr && its_loop.observed->is_users, its_trend.grown());
+      return std::tuple(is_of_leak(its_reason), its_loop.observed != nullptr && its_loop.observed->is_users,
+                        its_trend.grown());
     };
     if (is_found_ && rank(reason, loop, trend) <= rank(cause_.reason, cause_.loop, cause_.trend)) return;
     std::tie(cause_.trend, cause_.loop, cause_.reason) = std::tuple(std::move(trend), loop, reason);

@@ -46,7 +46,8 @@ void record(Event&& event) {
   event.frames_presented = std::exchange(this_thread.frames_presented, 0);
   event.brief_bytes = std::exchange(this_thread.brief_bytes, 0);
   event.brief_pairs = std::exchange(this_thread.brief_pairs, 0);
-  event.host_calls = static_cast<uint32_t>(this_thread.heap_calls.take(1) + this_thread.object_bytes.take(kUsualObjectBytes));
+  event.host_calls =
+      static_cast<uint32_t>(this_thread.heap_calls.take(1) + this_thread.object_bytes.take(kUsualObjectBytes));
   const Interpreter* language = interpreter.load(std::memory_order_relaxed);
   event.in_shutdown = language != nullptr && language->is_shutting_down();
   if (event.op == Op::acquire && !this_thread.has_python_frames && !event.in_shutdown)

@@ -8,7 +8,8 @@ namespace {
 
 constexpr Place kContextPlace{5}, kSetUpPlace{10}, kTeardownPlace{99};
 constexpr int kTrafficLine = 20, kOtherTrafficLine = 30;
-constexpr uint64_t kContext = 0xc0, kCall = 1, kUserFunction = 2, kLibraryFunction = 3, kMain = 4, kMalloc = 5, kRoutes = 100;
+constexpr uint64_t kContext = 0xc0, kCall = 1, kUserFunction = 2, kLibraryFunction = 3, kMain = 4, kMalloc = 5,
+                   kRoutes = 100;
 constexpr int kLoopLine = 100, kOtherLoopLine = 110, kBareLoopLine = 120;
 constexpr uint64_t kDeviceBytes = 80ULL << 30;
 constexpr double kShortestMeteredLoop = 0.2;

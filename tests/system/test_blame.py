@@ -9,7 +9,6 @@ from harness import BUILD, FIXED_SAMPLER, MIB, PROGRAMS, SIMULATED, SOURCES, mar
 from pytest import approx
 from pytorch import run_script
 
-
 KEEPS = "kept = []\n\ndef keep():\n    kept.append(b'x' * (1 << 19))\n"
 LOOPS = "import time\nfor step in range(100):\n    {}\n    time.sleep(0.005)\n"
 

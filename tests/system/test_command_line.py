@@ -28,7 +28,6 @@ from harness import (
     wait_until,
 )
 
-
 LIFETIME = PROGRAMS / "lifetime"
 ESCAPE = "\x1b["
 

@@ -81,7 +81,18 @@ def test_tracemalloc_is_switched_on_and_off(gpuleak, version, where):
 @pytest.mark.parametrize("job", ["long_calls.py main", "long_calls.py worker", "leaking_worker.py"])
 def test_a_thread_is_started_to_walk_only_where_it_is_needed_and_safe(gpuleak, version, job):
     log, (program, *arguments) = gpuleak.folder / "calls", job.split()
-    command = [GPULEAK, "run", "-o", "traces", "--fail-on", "leak,accumulation", "--", python_of(version), HERE / program, *arguments]
+    command = [
+        GPULEAK,
+        "run",
+        "-o",
+        "traces",
+        "--fail-on",
+        "leak,accumulation",
+        "--",
+        python_of(version),
+        HERE / program,
+        *arguments,
+    ]
     watch = ["strace", "-f", "--seccomp-bpf", "-o", log, "-e", "trace=prctl"]
     assert subprocess.run([*watch, *command], cwd=gpuleak.folder, timeout=TIMEOUT).returncode == LEAK
     assert ("gpuleak-walk" in log.read_text()) == (program == "leaking_worker.py" and version != "3.13")

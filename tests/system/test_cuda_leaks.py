@@ -3,7 +3,6 @@
 import pytest
 from cuda_programs import BINDINGS, MIB, STEPS, books, cases_in, held, marked, place, process, run_cases
 
-
 # The mark in leaks.cpp: the resource, the call (of the legacy stream), and the bytes of one object.
 LEAKS = {
     "device": ("device_memory", "cuMemAlloc_v2", 1000003),

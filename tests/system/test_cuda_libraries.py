@@ -7,7 +7,6 @@ import pytest
 from cuda_programs import DRIVER, MIB, STEPS, marked, place, process
 from harness import PROGRAMS, SOURCES, environment
 
-
 both_linkages = pytest.mark.parametrize("linkage", ["static", "shared"])
 
 

@@ -4,7 +4,6 @@ import pytest
 from cuda_programs import MIB, STEPS, books, held, marked, place, process, run_cases
 
 
-
 def test_a_map_that_is_never_unmapped_is_flagged(gpuleak):
     outcome = run_cases(gpuleak, "fixed", "mapped_once_for_ever", "device")
     outcome.assert_clean()

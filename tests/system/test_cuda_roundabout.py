@@ -3,7 +3,6 @@
 import pytest
 from cuda_programs import books, cases_in, held, run_cases
 
-
 # A reset empties the primary context and leaves it retained. The driver's books count only active ones.
 STILL_RETAINED = {"primary_reset", "primary_reset_v1"}
 

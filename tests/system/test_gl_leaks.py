@@ -9,7 +9,6 @@ from harness import LEAK, PROGRAMS, SOURCES, mark_in, place
 from pytest import approx
 
 
-
 @dataclass(frozen=True)
 class Case:
     source: str

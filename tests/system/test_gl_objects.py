@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 from harness import SOURCES, mark_in, place
 
-
 STEPS = 50
 DISPLAY = {"display": 1}
 CONTEXT = {**DISPLAY, "context": 1}

@@ -10,7 +10,6 @@ from pytorch import run_script
 from scenarios import account_of, driver
 
 
-
 def assert_leak(outcome, source, size, tolerance=0.02):
     error = outcome.only_error()
     assert (error["kind"], place(error["culprit"])) == ("leak", mark_in(f"verdict/{source}"))

@@ -6,7 +6,6 @@ import sys
 import pytest
 from harness import PROGRAMS, SOURCES, TIMEOUT, environment, mark_in, place
 
-
 BUILT = PROGRAMS / "stress"
 COMMANDS = {
     **{

@@ -8,7 +8,6 @@ from xml.etree import ElementTree
 import pytest
 from harness import FIXED_SAMPLER, LEAK, MIB, SIMULATED, SOURCES, mark_in, place
 
-
 REASONS, HOSTILE = "holders/reasons.py", "holders/hostile.py"
 KEPT = 300 * MIB // 4
 # For each case: the path, the reason, the name in the mark of the line that adds to it, and part of the advice.

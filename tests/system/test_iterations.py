@@ -66,7 +66,10 @@ def test_one_seed_gives_one_estimate_at_any_pace(gpuleak):
 
 def test_a_slow_leak_beside_a_large_heap(gpuleak):
     error = python(gpuleak, "slow_leak.py").only_error()
-    assert (place(error["culprit"]), error["loop"]["iterations"]) == (mark_in("verdict/slow_leak.py"), approx(12_000, rel=0.02))
+    assert (place(error["culprit"]), error["loop"]["iterations"]) == (
+        mark_in("verdict/slow_leak.py"),
+        approx(12_000, rel=0.02),
+    )
 
 
 def test_a_small_steady_leak_is_not_silent(gpuleak):
@@ -76,14 +79,17 @@ def test_a_small_steady_leak_is_not_silent(gpuleak):
 
 def test_descriptors_that_pile_up_are_a_leak(gpuleak):
     (gpuleak.folder / "job.py").write_text(
-        "import os, time\nfor step in range(300):\n    os.open('job.py', os.O_RDONLY)\n    bytes(50_000)\n    time.sleep(0.005)\n"
+        "import os, time\nfor step in range(300):\n    os.open('job.py', os.O_RDONLY)\n"
+        "    bytes(50_000)\n    time.sleep(0.005)\n"
     )
     error = gpuleak.run(sys.executable, "job.py").only_error()
     assert (error["resource"], error["live"]["objects"]) == ("descriptor", approx(300, rel=0.15))
 
 
 def test_small_mappings_that_pile_up_are_a_leak(gpuleak):
-    (gpuleak.folder / "job.py").write_text("import mmap\nkept = []\nfor step in range(100):\n    kept.append(mmap.mmap(-1, 4096))\n")
+    (gpuleak.folder / "job.py").write_text(
+        "import mmap\nkept = []\nfor step in range(100):\n    kept.append(mmap.mmap(-1, 4096))\n"
+    )
     error = gpuleak.run(sys.executable, "job.py").only_error()
     assert (error["resource"], error["live"]["objects"], error["culprit"]["line"]) == ("mmap", 100, 4)
 

@@ -1,6 +1,5 @@
 """At each of the recorder's limits the job runs on, and the report says what was lost."""
 
-import pytest
 from cuda_programs import DRIVER, books, held
 from harness import MIB, PROGRAMS, mark_in, place
 

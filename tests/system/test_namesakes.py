@@ -6,7 +6,6 @@ import subprocess
 import pytest
 from harness import LIBRARY, PROGRAMS, SIMULATED, TIMEOUT, mark_in, place
 
-
 # libc calls these itself, so a program that starts with others under these names does not run untraced either.
 NEEDED_BY_LIBC = {"malloc", "calloc", "realloc", "free", "__gmon_start__"}
 

@@ -8,7 +8,6 @@ from harness import FIXED_SAMPLER, MIB, PROGRAMS, SIMULATED, SOURCES, mark_in, p
 from pytest import approx
 from scenarios import driver
 
-
 KNOWN = ["--suppressions", SOURCES / "verdict/two_callers.supp"]
 MAIN = """import sys, time
 sys.path.insert(0, sys.argv[1])

@@ -3,7 +3,6 @@
 import pytest
 from harness import LEAK, MIB, PROGRAMS, SIMULATED, mark_in, place
 
-
 LIFETIME = PROGRAMS / "lifetime"
 
 

@@ -8,7 +8,6 @@ import sys
 import pytest
 from harness import SOURCES, marked_line
 
-
 SOURCE = SOURCES / "python/frames.py"
 PYTHONS = [sys.executable, *filter(None, os.environ.get("GPULEAK_TEST_PYTHONS", "").split(os.pathsep))]
 FUNCTIONS = {

@@ -16,14 +16,13 @@ from pathlib import Path
 
 import pytest
 from harness import (
-    TIMEOUT,
     BUILD,
     LEAK,
     MIB,
     OWN_FAILURE,
     ROOT,
     SOURCES,
-    Tracer,
+    TIMEOUT,
     environment,
     marked_line,
     validator,

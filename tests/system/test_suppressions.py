@@ -29,9 +29,7 @@ def built(tmp_path_factory):
     subprocess.run([*compile_, "-DLIBRARY", "-shared", "-fPIC", "-o", library], check=True)
     subprocess.run([*compile_, library, "-o", folder / "bin/viewer"], check=True)
     subprocess.run([*compile_, library, "-fsanitize=leak", "-o", folder / "sanitized/bin/viewer"], check=True)
-    return folder / "sanitized/bin/viewer", Tracer(folder).run(
-        folder / "bin/viewer", env=FIXED_SAMPLER
-    ).traces
+    return folder / "sanitized/bin/viewer", Tracer(folder).run(folder / "bin/viewer", env=FIXED_SAMPLER).traces
 
 
 def judged(gpuleak, traces, text):

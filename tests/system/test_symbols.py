@@ -6,7 +6,6 @@ import subprocess
 import pytest
 from harness import ROOT, SOURCES, TIMEOUT, mark_in, place
 
-
 SOURCE = "process/inlined.cpp"
 
 

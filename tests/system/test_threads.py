@@ -6,7 +6,6 @@ import pytest
 from harness import FIXED_SAMPLER, PROGRAMS, mark_in, place
 
 
-
 @pytest.mark.parametrize(
     ("way", "mark", "says"),
     [

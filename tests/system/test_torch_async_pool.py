@@ -1,6 +1,5 @@
 """Real PyTorch on a stream-ordered pool, and after a graph capture that failed."""
 
-import pytest
 from harness import MIB, mark_in, place
 from pytorch import run_script
 

@@ -4,7 +4,6 @@ import pytest
 from harness import MIB, ROOT, mark_in, place
 from pytorch import run_script
 
-
 SCRIPT = "holders/tensors.py"
 # For each case: the path, the reason, the name in the mark of the line that adds to it, and part of the advice.
 CASES = {

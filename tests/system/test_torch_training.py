@@ -5,7 +5,6 @@ from harness import MIB, mark_in, place
 from pytest import approx
 from pytorch import ALLOCATORS, run_script
 
-
 SCRIPT = "torch/train.py"
 STEPS = 60
 BYTES_A_STEP = {"outputs": MIB, "graph": 5 * MIB // 4, "view": 2 * MIB, "small": 4096, "pinned": MIB}

@@ -5,7 +5,6 @@ import os
 import pytest
 from harness import INCONCLUSIVE, LEAK, PROGRAMS, SIMULATED, wait_until
 
-
 LIFETIME = PROGRAMS / "lifetime"
 
 

@@ -8,7 +8,6 @@ import unicodedata
 import pytest
 from harness import LEAK
 
-
 PROGRAM = """import mmap, time
 kept = []
 def NAME():

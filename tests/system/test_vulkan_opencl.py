@@ -6,7 +6,6 @@ The drivers are real: Mesa's lavapipe, and PoCL.
 import pytest
 from harness import PROGRAMS
 
-
 CREATION = {"vulkan": "vkCreateDevice", "opencl": "clCreateContext"}
 # (API, client, how the client is loaded, its route)
 WATCHED = [

@@ -27,7 +27,8 @@ Course loop() {
 }
 
 double pace_of(const Trend& trend) {
-  return (trend.floor.before(trend.last) - trend.floor.before(trend.warm)) / static_cast<double>(trend.last - trend.warm);
+  return (trend.floor.before(trend.last) - trend.floor.before(trend.warm)) /
+         static_cast<double>(trend.last - trend.warm);
 }
 
 // A site that holds `level` after each step, and acquires only when that rises.
@@ -78,7 +79,8 @@ TEST_CASE("a teardown does not lower the floor") {
 
 TEST_CASE("a small temporary does not cost a pile that is torn down its last rise") {
   const auto live = [](double temporary, double peak) {
-    return floor_of({{0, 100, 100, 1}, {100, 200 + temporary, 200, 2}, {200, peak, peak, 1}, {0, peak, 0, 0}, {}}).live();
+    return floor_of({{0, 100, 100, 1}, {100, 200 + temporary, 200, 2}, {200, peak, peak, 1}, {0, peak, 0, 0}, {}})
+        .live();
   };
   CHECK(live(1, 300) == 299);
   CHECK(live(100, 300) == 200);  // the last block may be one more temporary
@@ -164,7 +166,8 @@ TEST_CASE("a random walk is seldom called a leak") {
 TEST_CASE("a temporary leaks if its peak keeps rising") {
   const Trend trend = trend_of(peaks_of(borrowing([](int step) { return 100 + step; }), loop(), false), loop());
   CHECK(trend.shape == Shape::rising);
-  CHECK(trend_of(peaks_of(borrowing([](int step) { return 100 + std::min(step, 100); }), loop(), false), loop()).shape < Shape::rising);
+  CHECK(trend_of(peaks_of(borrowing([](int step) { return 100 + std::min(step, 100); }), loop(), false), loop()).shape <
+        Shape::rising);
 }
 
 TEST_CASE("the rate of a leak leaves out a cache that filled beside it") {
