@@ -120,8 +120,8 @@ std::string advice_for(const Holder& holder, Retention retention, const Finding&
     case Retention::graph:
       return "What is kept there still has its autograd graph. Keep loss.item(), or tensor.detach(), instead.";
     case Retention::view:
-      return "Each is a small view, which keeps all of its base. Keep a copy instead: .clone() in PyTorch, .copy() in "
-             "NumPy.";
+      return "Each is a small view, which keeps all of its base. Keep a copy instead: .clone() in PyTorch, or .cpu() "
+             "from a GPU, and .copy() in NumPy.";
     case Retention::callbacks:
       return holder.path.ends_with("hooks")
                  ? "These hooks are never removed, and each keeps what it refers to. Keep the handle that registering "

@@ -37,11 +37,13 @@ class Rises {
   double gain(int from, int to) const { return std::accumulate(&gains_[from], &gains_[to - 1] + 1, 0.0); }
   int count_from(int span) const { return static_cast<int>(spans.end() - std::ranges::lower_bound(spans, span)); }
 
-  // One step is not a trend, and nor are two.
+  // One step is not a trend, nor are two, nor is a warm-up's that nothing later comes near.
   double repeated_gain() const {
     std::array<double, kSpans> sorted = gains_;
+    if (!is_even) sorted[0] = 0;  // the first rise may be any set-up
     std::ranges::sort(sorted, std::greater());
-    const double most = kP.evenness * sorted[kP.fewest_rises - 1];
+    const double most =
+        kP.evenness * std::min(sorted[kP.fewest_rises - 1], *std::max_element(&gains_[kQuarter], gains_.end()));
     return std::accumulate(sorted.begin(), sorted.end(), 0.0,
                            [most](double sum, double one) { return sum + std::min(one, most); });
   }

@@ -19,7 +19,7 @@ struct Trend {
   bool has_fallen = false;               // it is one long climb, of a level that then came back down
   bool of_peaks = false;                 // it is the peaks that rise, not the floor
   double gain = 0;                       // without set-up, or a cache that filled early
-  double repeated_gain = 0;              // of that, with its two largest steps cut down to about the third
+  double repeated_gain = 0;              // of that, with steps that stand out cut down to the others
 
   bool is_steady() const { return shape >= Shape::stopped; }
   double grown() const { return floor.at(last) - floor.before(first); }
