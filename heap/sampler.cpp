@@ -92,7 +92,8 @@ void review() {
   adopt_lowest_level();
   Countdown& calls = this_thread.heap_calls;
   if (this_thread.is_importing) {
-    calls_since_import = 0;
+    // A long import starts the program afresh. Some libraries try a brief one in every step.
+    calls_since_import = std::max<int64_t>(0, calls_since_import - kReviewsPerAge * kCallsPerReviewOfImport / 8);
     calls.restart(kCallsPerReviewOfImport);
   } else {
     calls.restart(std::clamp(calls_since_import / kReviewsPerAge, kFewestCallsPerReview, kMostCallsPerReview));
