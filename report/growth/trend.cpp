@@ -193,10 +193,12 @@ void find_shape(Trend& trend, const Course& whole) {
                       std::max(1e-9, whole.axis->over(course.first + 1, course.last));
   // What is set up on first use comes in the loop's first spans.
   const int late_rises = rises.count_from(wait > kEighth ? 1 : kEighth);
+  const bool is_mostly_steps =
+      trend.rises < 2 * kP.enough && rises.repeated_gain() < kP.load_keeps * rises.gain(1, kSpans);
   trend.shape = trend.is_even                                              ? Shape::rising
                 : trend.rises < kP.fewest_rises || rises.has_stopped(wait) ? Shape::stepped
                 : rises.has_slowed()                                       ? Shape::slowing
-                : late_rises < kP.fewest_rises                             ? Shape::stepped
+                : late_rises < kP.fewest_rises || is_mostly_steps          ? Shape::stepped
                                                                            : Shape::rising;
   const int warm_up = trend.is_even || trend.rises < kP.enough ? 1 : trend.gain < trend.grown() ? kHalf + 2 : kEighth;
   while (trend.warm < trend.last && (span_of(course, trend.warm) < warm_up || !rises_in(trend.warm))) ++trend.warm;

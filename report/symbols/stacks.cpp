@@ -88,6 +88,7 @@ const Stacks::Resolution& Stacks::resolve(const FrameRecord& record, bool with_l
                              .is_driver = is_driver(module),
                              .is_torch = module.starts_with("libtorch") || module.starts_with("libc10"),
                              .is_torch_pool = module.starts_with("libc10_cuda."),
+                             .has_event_pool = module.starts_with("libdali_core."),
                              .is_import = file.starts_with("<frozen importlib"),
                              .is_interpreter = record.kind == FrameKind::native && is_interpreter(module),
                              .is_python_loop = frame.function == "_PyEval_EvalFrameDefault",
@@ -168,6 +169,7 @@ const Origin& Stacks::origin(uint64_t id) {
     origin.in_driver = origin.in_driver || inner->is_driver;
     origin.in_torch = origin.in_torch || inner->is_torch;
     origin.through_torch_pool = origin.through_torch_pool || inner->is_torch_pool;
+    origin.through_event_pool = origin.through_event_pool || inner->has_event_pool;
     origin.at_import = origin.at_import || inner->is_import;
   }
   if (origin.has_culprit && !(*culprit)->package.empty())

@@ -20,6 +20,7 @@ struct Origin {
   std::string_view package;  // the installed Python package that the user's line called
   bool in_driver = false;    // a GL or CUDA driver's own work
   bool in_torch = false, through_torch_pool = false;
+  bool through_event_pool = false;  // DALI's, which keeps an event for each freed block until it has no other room
   bool at_import = false, in_cell = false;
   // The file whose import is under way, if the culprit is in an installed package that counts as the user's own.
   std::string_view imported_file;
@@ -53,7 +54,7 @@ class Stacks {
     PlaceId place = 0;
     const Known* known = nullptr;
     std::string package;
-    bool is_driver = false, is_torch = false, is_torch_pool = false, is_import = false;
+    bool is_driver = false, is_torch = false, is_torch_pool = false, has_event_pool = false, is_import = false;
     bool is_interpreter = false, is_python_loop = false, is_runtime_call = false, is_cpp_runtime = false;
   };
   using Resolution = std::vector<Resolved>;  // of one record, which may stand for inlined calls too

@@ -125,7 +125,8 @@ class LineJudge {
     if (is_sized_ && !(cause.trend.shape == Shape::rising && cause.trend.is_even && is_sure(cause.trend)) &&
         !(cause.records = record_steps(bytes, whole)).empty()) {
       cause.reason = Reason::records;
-      const bool is_small = layer_.is_host() && static_cast<double>(cause.records.back().held_bytes) < 2 * kP.huge;
+      const bool is_small =
+          static_cast<double>(cause.records.back().held_bytes) < (layer_.is_host() ? 2 * kP.huge : kP.least);
       cause.kind = is_small ? Kind::bounded : Kind::high_water;
       return measured(std::move(cause));
     }

@@ -118,6 +118,9 @@ Kind kind_by_size(const Cause& cause, const Profile& profile) {
   const bool is_in_one_call =
       cause.loop.observed == nullptr && !profile.loops.all().empty() && cause.iterations.count == 0;
   if (weight == Weight::creep && is_in_one_call) return Kind::unmatched;
+  // A pool of events takes next to no memory, and can fill for thousands of steps.
+  if (weight == Weight::leak && cause.label.resource == "event" && profile.origin(cause.site()).through_event_pool)
+    return Kind::creep;
   return weight == Weight::leak                                          ? Kind::leak
          : weight == Weight::creep                                       ? Kind::creep
          : weight == Weight::accumulation                                ? Kind::accumulation
