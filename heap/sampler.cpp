@@ -104,10 +104,8 @@ void review() {
   read_heap_meter_if_due();
 }
 
-// A level under the blocks' own size thins nothing.
-void change_level(Bucket bucket, int size_bits, int steps) {
+void change_level(Bucket bucket, int size_bits, int from, int steps) {
   if (steps == 0 || has_fixed_rate()) return;
-  const int from = std::max(level_of(bucket), steps > 0 ? size_bits - 1 : 0);
   bucket_levels[bucket] =
       std::clamp(from + steps, 0, std::clamp(size_bits + kMostThinning, kThinLevel, kThinnestLevel));
 }
@@ -154,14 +152,17 @@ void account_for_sample(Bucket bucket, size_t size, uint64_t weight, size_t live
   const int for_memory = kDensestLevel + 2 * static_cast<int>(std::bit_width(live_samples / kManyLiveSamples));
   lowest_for_memory = std::min(for_memory, kThinnestLevel);
   const int size_bits = static_cast<int>(std::bit_width(size));
-  if (auto* all = thinnings.get()) change_level(bucket, size_bits, (*all)[bucket].add(weight, level_of(bucket)));
+  if (auto* all = thinnings.get())
+    change_level(bucket, size_bits, level_of(bucket), (*all)[bucket].add(weight, level_of(bucket)));
 }
 
 void account_for_freed_sample(Bucket bucket, int size_bits, uint64_t weight) {
   const auto frees =
       std::clamp<int64_t>((int64_t{1} << size_bits) / 2 / kBytesPerFree, kFewestFreesPerLevel, kMostFreesPerLevel);
+  // A level under the blocks' own size thins nothing.
   if (auto* all = thinnings.get())
-    change_level(bucket, size_bits, (*all)[bucket].remove(weight, static_cast<int32_t>(frees)));
+    change_level(bucket, size_bits, std::max(level_of(bucket), size_bits - 1),
+                 (*all)[bucket].remove(weight, static_cast<int32_t>(frees)));
 }
 
 }  // namespace gpuleak

@@ -45,8 +45,9 @@ ObjectId AddressIndex::find(Tier tier, uint64_t address) {
   auto& entries = tiers_[static_cast<size_t>(tier)];
   for (auto at = entries.upper_bound(address); at != entries.begin(); at = entries.erase(at)) {
     const auto [start, id] = *--at;
+    // A reserved range has no recorded length, but what is mapped must lie in the nearest one below it.
     if (tier_of(graph_[id]) == tier && graph_[id].key.handle == start)
-      return address - start < length_of(graph_[id]) ? id : 0;
+      return tier == Tier::address_ranges || address - start < length_of(graph_[id]) ? id : 0;
   }
   return 0;
 }

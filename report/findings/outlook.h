@@ -1,6 +1,8 @@
 // Whether a leaking job will finish: when each memory runs out, in seconds and in iterations.
 #pragma once
 
+#include <cmath>
+
 #include "report/findings/figures.h"
 
 namespace gpuleak {

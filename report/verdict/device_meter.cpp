@@ -180,11 +180,12 @@ class DeviceJudge {
   }
 
   double meter_step() const {
-    const Floor& floor = cause_.trend.floor;
+    const auto readings = sites_.points(sites_.meter(is_wide_ ? Meter::device_untraced : Meter::untraced, device_));
     uint64_t step = 0;
-    for (size_t slot = cause_.trend.warm + 1; slot <= cause_.trend.last; ++slot)
-      if (floor.at(slot) > floor.before(slot))
-        step = std::gcd(step, static_cast<uint64_t>(floor.at(slot) - floor.before(slot)));
+    for (size_t at = 1; at < readings.size(); ++at)
+      if (readings[at].epoch > cause_.trend.warm && readings[at].epoch <= cause_.trend.last &&
+          readings[at].last_bytes > readings[at - 1].last_bytes)
+        step = std::gcd(step, readings[at].last_bytes - readings[at - 1].last_bytes);
     return std::max(static_cast<double>(step), kSmallestStep);
   }
 

@@ -53,7 +53,7 @@ class LineJudge {
           rest = without(std::move(rest), leak.sites);
           if (leak.kind == Kind::leak) leaking.insert(loop);
           leak.via = via_of(leak);
-          leak.kind == Kind::leak ? add_leak(std::move(leak)) : lesser[loop].push_back(std::move(leak));
+          leak.kind == Kind::leak ? add_leak(leak) : lesser[loop].push_back(std::move(leak));
         }
         if (!rest.empty()) lesser[loop].push_back(found.empty() ? std::move(whole) : judge(rest));
       }
@@ -61,7 +61,7 @@ class LineJudge {
     for (auto& [loop, causes] : lesser) {
       line_ = nullptr;
       if (layer_.is_host() && !leaking.contains(loop)) take_spread_leak(causes);
-      for (Cause& cause : causes) grows(cause) ? add_leak(std::move(cause)) : add(std::move(cause));
+      for (Cause& cause : causes) grows(cause) ? add_leak(cause) : add(std::move(cause));
     }
   }
 
@@ -355,7 +355,7 @@ class LineJudge {
   }
 
   // A suppression takes the stacks that it names, and what is left has to leak by itself.
-  void add_leak(Cause cause) {
+  void add_leak(const Cause& cause) {
     std::map<std::optional<size_t>, Group> parts;
     for (const SiteId id : cause.sites)
       parts[inquiry_.suppressor ? inquiry_.suppressor(stack_of(profile_, id, cause.site())) : std::nullopt].push_back(

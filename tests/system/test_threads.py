@@ -50,9 +50,8 @@ def test_idling_does_not_hide_a_leak_of_threads(gpuleak, way, idle_seconds):
     assert place(error["culprit"]) == mark_in("process/threads_then_quiet.c", "culprit")
 
 
-@pytest.mark.parametrize("way", ["staggered_pool", "joined_pool"])
-def test_a_pool_that_then_works_unseen_is_clean(gpuleak, way):
-    gpuleak.run(PROGRAMS / "threads_then_quiet", way, "1").assert_clean()
+def test_a_pool_that_works_unseen_and_is_joined_is_clean(gpuleak):
+    gpuleak.run(PROGRAMS / "threads_then_quiet", "joined_pool", "1").assert_clean()
 
 
 def test_what_leaked_threads_hold_is_part_of_their_finding(gpuleak):

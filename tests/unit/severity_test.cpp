@@ -57,8 +57,9 @@ TEST_CASE("a few calls in a row are too few to tell") {
 
 TEST_CASE("steady growth is a note, a creep and then a leak, and never milder as it gets larger") {
   std::vector<Weight> weights;
-  for (double gain = 1024; gain < 1024 * kMiB; gain *= 2)
-    weights.push_back(weight_of(Reason::keeps_rising, {.gain = gain, .units = 100'000, .rest_of_heap = 500 * kMiB}));
+  for (int gain = 1024; gain < 1 << 30; gain *= 2)
+    weights.push_back(
+        weight_of(Reason::keeps_rising, {.gain = 1.0 * gain, .units = 100'000, .rest_of_heap = 500 * kMiB}));
   CHECK(std::ranges::is_sorted(weights));
   weights.erase(std::unique(weights.begin(), weights.end()), weights.end());
   CHECK(weights == std::vector{Weight::note, Weight::creep, Weight::leak});
