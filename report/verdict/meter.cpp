@@ -64,6 +64,10 @@ class MeterJudge {
     if (trend.shape < Shape::slowing || trend.floor.at(trend.last) - trend.floor.before(trend.warm) < least_ ||
         (trend.is_steady() && trend.repeated_gain < least_))
       return;
+    // The slower a start, the more readings it has, so a few uneven steps of resident memory must be large to count.
+    if (cause_.is_host() && trend.is_steady() && !trend.is_even && trend.rises < kP.evenness * kP.enough &&
+        trend.repeated_gain < kP.huge)
+      return;
     const Series& levels = cause_.levels;
     const size_t end = std::min(slot_at(inquiry_.profile.last_busy_slot(cause_.is_host()) + 1), levels.size()) - 1;
     around.is_evident = around.is_users = true;
