@@ -90,6 +90,14 @@ class MeterJudge {
     cause_.pace = {trend.warm, trend.last, trend.floor.before(trend.last) - trend.floor.before(trend.warm)};
     cause_.grown = trend.is_steady() ? trend.gain : trend.grown();
     if (trend.shape == Shape::rising) cause_.grown += trend.floor.live() - trend.floor.at(trend.last);
+    // A loop that seldom allocates is first seen some iterations in, and what those added came before its course.
+    if (const SourceLoop* loop = cause_.loop.observed; loop != nullptr && loop->is_exact &&
+                                                       trend.shape == Shape::rising &&
+                                                       trend.first <= slot_at(loop->rounds.slot_at(2)) + 1) {
+      const double unseen = loop->rounds.over(0, loop->rounds.slot_at(2)) - 2;
+      cause_.grown += std::min(trend.floor.before(trend.first) - trend.floor.start,
+                               cause_.grown * unseen / std::max(unseen, loop->rounds.total() - unseen));
+    }
     cause_.live.bytes = static_cast<uint64_t>(cause_.grown);
     if (is_of_leak(cause_.reason)) cause_.iterations = inquiry_.loops.iterations(cause_);
   }

@@ -32,6 +32,10 @@ def loop_of(gpuleak, version, *arguments):
     return outcome.only_error()["loop"]
 
 
+def assert_counted_by_calls(loop):
+    assert (loop["observed"], loop["iterations"]) == (False, pytest.approx(ROUNDS, rel=0.02))
+
+
 def assert_counted(loop, case):
     assert place(loop["frame"]) == mark_in(PROGRAM, case)
     assert loop["iterations"] == pytest.approx(ROUNDS, rel=0.02)
@@ -53,8 +57,8 @@ def test_other_loops_and_handlers_are_counted_from_3_12(gpuleak, version, case):
 
 
 @pytest.mark.parametrize("case", COUNTED_BY_MONITORING)
-def test_before_3_12_they_leak_with_no_count(gpuleak, case):
-    assert loop_of(gpuleak, "3.11", case) is None
+def test_before_3_12_they_are_counted_by_their_calls(gpuleak, case):
+    assert_counted_by_calls(loop_of(gpuleak, "3.11", case))
 
 
 @pytest.mark.parametrize("tool", ["under_settrace", "under_profiler"])
@@ -65,7 +69,7 @@ def test_a_loop_is_counted_beside_a_debugger_or_a_profiler(gpuleak, version, cas
 
 @pytest.mark.parametrize("version", MONITORED)
 def test_the_program_can_take_every_id_of_sys_monitoring(gpuleak, version):
-    assert loop_of(gpuleak, version, "while_test", "under_late_tools") is None
+    assert_counted_by_calls(loop_of(gpuleak, version, "while_test", "under_late_tools"))
     assert_counted(loop_of(gpuleak, version, "over_range", "under_late_tools"), "over_range")
 
 
